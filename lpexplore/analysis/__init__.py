@@ -1,0 +1,1 @@
+"""From arrays and a formula to errors, a verdict and a tolerance."""
