@@ -1,0 +1,1 @@
+"""Compile, cache and launch CUDA kernels, on a GPU or on the host."""
