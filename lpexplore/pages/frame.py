@@ -1,0 +1,51 @@
+"""What every page shares: the document around it, and its small parts."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+# The browser itself refuses any request or script, whatever a user's notebook put in the page.
+_POLICY = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
+_STYLE = Path(__file__).with_name("style.css")
+
+
+def document(title: str, body: Iterable[str], extra_style: str = "") -> str:
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{escape(title)}</title>",
+            '<link rel="icon" href="data:,">',
+            f"<style>\n{_STYLE.read_text(encoding='utf-8')}{extra_style}</style>",
+            "</head>\n<body>\n<main>",
+            *body,
+            "</main>\n</body>\n</html>\n",
+        ]
+    )
+
+
+def element(tag: str, text: str, css_class: str = "") -> str:
+    """An element that holds `text` as text."""
+    attribute = f' class="{css_class}"' if css_class else ""
+    return f"<{tag}{attribute}>{escape(text)}</{tag}>"
+
+
+def badge(text: str, tone: str) -> str:
+    """`tone` is good, bad, warning or neutral."""
+    return element("span", text, f"badge {tone}")
+
+
+def picture(content: bytes, description: str, mime_type: str = "image/png") -> str:
+    source = f"data:{mime_type};base64,{b64encode(content).decode()}"
+    return f'<img src="{source}" alt="{escape(description)}">'
+
+
+def table(columns: Sequence[str], rows_html: Iterable[Sequence[str]], css_class: str) -> str:
+    head = "".join(element("th", column) for column in columns)
+    body = "\n".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows_html)
+    return (
+        f'<div class="wide"><table class="{css_class}"><thead><tr>{head}</tr></thead>'
+        f"<tbody>\n{body}\n</tbody></table></div>"
+    )

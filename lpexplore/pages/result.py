@@ -1,0 +1,41 @@
+"""A page of results, outside any notebook."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lpexplore import __version__
+from lpexplore.display import Block, Shown
+from lpexplore.pages.frame import document, element, picture
+
+
+@dataclass(frozen=True, repr=False)
+class _Blocks(Shown):
+    items: Sequence[Block]
+
+    def blocks(self) -> Sequence[Block]:
+        return self.items
+
+
+def result_page(
+    title: str,
+    results: Sequence[Shown | Block],
+    *,
+    pictures: Sequence[bytes] = (),
+    reproduce: str = "",
+) -> str:
+    """One HTML file: the first block as its conclusion, the PNG `pictures`, then the rest."""
+    blocks = [
+        block
+        for result in results
+        for block in (result.blocks() if isinstance(result, Shown) else [result])
+    ]
+    body = [
+        element("p", f"lpexplore {__version__}", "kicker"),
+        element("h1", title),
+        f'<section class="lead">{_Blocks(blocks[:1])._repr_html_()}</section>' if blocks else "",
+        *(f'<div class="output">{picture(png, title)}</div>' for png in pictures),
+        f'<div class="output">{_Blocks(blocks[1:])._repr_html_()}</div>',
+    ]
+    if reproduce:
+        body += [element("h2", "How to reproduce"), element("pre", reproduce)]
+    return document(title, body)

@@ -1,0 +1,1 @@
+"""Running notebooks headless, what they record, and what changed between two runs."""

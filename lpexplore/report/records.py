@@ -1,0 +1,81 @@
+"""`record`: how a result gets from a notebook's kernel into the report."""
+
+import sys
+from html import escape
+from typing import Any
+
+from lpexplore.analysis.report import VERDICTS
+from lpexplore.charts import Curves, Grid
+from lpexplore.display import Shown, Table, cell_text, counted
+from lpexplore.limits import require_choice
+from lpexplore.storage import header, plain
+
+RECORD_MIME_TYPE = "application/vnd.lpexplore.record+json"
+_LONGEST_SUMMARY = 300
+
+
+def record(
+    name: str,
+    result: Any,
+    *,
+    expected: str | None = None,
+    order_dependent: bool = False,
+    timing: bool = False,
+) -> None:
+    """In a notebook, put `result` into the report's JSON, index and diff.
+
+    `result` is any lpexplore result, or plain numbers, lists and dicts. A string is a finding in
+    words, and the one named "conclusion" leads the page. `expected` is the failing verdict that
+    the notebook sets out to show. `order_dependent` marks figures that vary with the order of
+    atomics, and `timing` marks measured times. Outside a notebook nothing is stored.
+    """
+    if not isinstance(name, str) or not name.strip():
+        raise ValueError(f"a record's name must be some text, not {name!r}")
+    if expected is not None:
+        require_choice("expected verdict", expected, VERDICTS)
+    entry = {
+        **header("record", 1),
+        "name": name,
+        "summary": _summary(result),
+        "expected": expected,
+        "order_dependent": order_dependent,
+        "timing": timing,
+        "result": _stored(result),
+    }
+    shown = {"text/plain": ""}
+    if isinstance(result, str):
+        shown = {"text/plain": result, "text/html": f"<p><strong>{escape(result)}</strong></p>"}
+    if "ipykernel" in sys.modules:
+        from IPython import get_ipython
+        from IPython.display import display
+
+        if get_ipython() is not None:
+            display({RECORD_MIME_TYPE: entry, **shown}, raw=True)
+
+
+def _stored(result: Any) -> dict[str, Any]:
+    if hasattr(result, "to_record"):
+        return result.to_record()
+    return {"kind": "text" if isinstance(result, str) else "data", "value": plain(result)}
+
+
+def _summary(result: Any) -> str:
+    """The result in one line."""
+    match result:
+        case str():
+            return result
+        case None:
+            return "nothing found"
+        case Curves() | Grid():
+            return result.title
+        case Table():
+            return result.title or counted(len(result.rows), "row")
+        case Shown():
+            text = getattr(result, "summary", None) or repr(result).partition("\n")[0]
+        case dict():
+            text = "; ".join(f"{key}: {_summary(value)}" for key, value in result.items())
+        case list() | tuple():
+            text = ", ".join(map(_summary, result))
+        case _:
+            text = cell_text(result)
+    return text if len(text) <= _LONGEST_SUMMARY else text[: _LONGEST_SUMMARY - 1] + "…"
