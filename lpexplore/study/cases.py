@@ -1,0 +1,158 @@
+"""One case of an operator: draw its inputs, call it, and judge what came back."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpexplore.analysis.report import VERDICTS, Finding, Report
+from lpexplore.arrays import to_numpy
+from lpexplore.runtime import KernelFault, Launch, launching, resolve_backend
+from lpexplore.study.inputs import Draw, Input
+from lpexplore.study.layouts import laid_out, layout_of, poisoned
+from lpexplore.study.point import Point
+from lpexplore.study.shapes import sized
+
+if TYPE_CHECKING:
+    from lpexplore.study.op import Op
+
+Params = Mapping[str, Any]
+Arrays = tuple[np.ndarray, ...]
+
+_FAULT_REMEDIES = {
+    "misaligned": "test the address against the size of the whole access before taking that path.",
+    "out-of-bounds": "compare the index with the array's length, in the last block too.",
+    "deadlock": "let every thread that a barrier or shuffle names reach it.",
+}
+_RECYCLED_BUFFERS = 8  # NumPy keeps up to seven freed buffers of each small size
+
+
+@dataclass
+class Outcome:
+    """What the runs of one case gave: each distinct result, and the error that ended them."""
+
+    results: list[np.ndarray | Arrays] = field(default_factory=list)
+    launches: Sequence[Launch] = ()
+    error: Exception | None = None
+
+
+def draw(op: "Op", params: Params) -> Arrays:
+    """The inputs' values. Each has its own stream, so that changing one leaves the others alone."""
+    arrays = []
+    for position, (name, spec) in enumerate(op.inputs.items()):
+        rng = np.random.default_rng((params["seed"], position))
+        how = op.setting(params, "input", name)
+        follows_sweep = spec.draw is None and (how is None or isinstance(how, str))
+        scale = op.setting(params, "scale") if follows_sweep else 1.0
+        if how is None:
+            how = _usual_draw(spec, params["distribution"])
+        arrays.append(
+            spec.sample(how, rng, sized(op.input_shapes[position], params), params, scale)
+        )
+    return tuple(arrays)
+
+
+def _usual_draw(spec: Input, distribution: Draw) -> Draw:
+    if spec.draw is not None:
+        return spec.draw
+    if isinstance(distribution, str) and distribution in spec.distributions:
+        return distribution
+    if not spec.floating:
+        return "uniform"
+    return "normal" if isinstance(distribution, str) else distribution
+
+
+def arrange(op: "Op", values: Arrays, params: Params) -> Arrays:
+    """Fresh copies of the values in the case's layout, which `fn` is free to overwrite."""
+    setting = op.setting(params, "layout")
+    return tuple(
+        laid_out(array, layout_of(name, setting))
+        for name, array in zip(op.inputs, values, strict=True)
+    )
+
+
+def execute(op: "Op", values: Arrays, params: Params) -> Outcome:
+    """Call the operator. Each run after the first has another order of atomics."""
+    backend = op.setting(params, "backend")
+    if backend is not None:
+        resolve_backend(backend)  # a missing GPU is no bug of the operator's
+    outcome = Outcome()
+    for number in range(op.setting(params, "runs")):
+        arrays = arrange(op, values, params)
+        if outcome.results:
+            _poison_free_memory(outcome.results[0])
+        with launching(backend, number or None) as outcome.launches, np.errstate(all="ignore"):
+            try:
+                result = _as_numpy(op.apply(params["variant"], arrays, params))
+            except MemoryError:
+                raise
+            except Exception as error:
+                outcome.error = error
+                break
+        if not any(_bits(result) == _bits(earlier) for earlier in outcome.results):
+            outcome.results.append(result)
+    return outcome
+
+
+def outputs_of(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def _as_numpy(result: Any) -> np.ndarray | Arrays:
+    # Copied, because `fn` may write its next result into the same buffer.
+    return tuple(map(_as_numpy, result)) if isinstance(result, tuple) else to_numpy(result).copy()
+
+
+def _bits(result: np.ndarray | Arrays) -> list[bytes]:
+    return [output.tobytes() for output in outputs_of(result)]
+
+
+def _poison_free_memory(result: np.ndarray | Arrays) -> None:
+    """An `empty` buffer that is recycled from the last run would hold the right answer already."""
+    for output in outputs_of(result):
+        held = [poisoned(output.shape, output.dtype) for _ in range(_RECYCLED_BUFFERS)]
+        held.clear()
+
+
+def run(op: "Op", params: Params) -> Point:
+    values = draw(op, params)
+    return judge(op, values, params, execute(op, values, params))
+
+
+def judge(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Point:
+    error = outcome.error
+    if error is None:
+        reports = [_checked(op, result, values, params) for result in outcome.results]
+        report = max(reports, key=lambda each: VERDICTS.index(each.verdict))
+    else:
+        report = _crash_report(error, params["contract"])
+    return Point(
+        params=dict(params),
+        report=replace(report, backend=backend_of(outcome.launches)),
+        launches=tuple(launch.kernel for launch in outcome.launches),
+        fault=error.with_traceback(None) if isinstance(error, KernelFault) else None,
+        order_dependent=len(outcome.results) + (error is not None) > 1,
+        op=op,
+    )
+
+
+def _checked(op: "Op", result: np.ndarray | Arrays, values: Arrays, params: Params) -> Report:
+    from lpexplore.analysis.verdict import check
+
+    return check(result, op.formula_with(params), *values, contract=params["contract"])
+
+
+def _crash_report(error: Exception, contract: str) -> Report:
+    if isinstance(error, KernelFault):
+        finding = Finding(error.kind, str(error), _FAULT_REMEDIES[error.kind])
+    else:
+        raiser = traceback.extract_tb(error.__traceback__)[-1].name
+        evidence = f"{type(error).__name__}: {error}"
+        finding = Finding("exception", evidence, f"handle this case; {raiser} raised the error.")
+    return Report("bug", contract, findings=(finding,))
+
+
+def backend_of(launches: Sequence[Launch]) -> str | None:
+    return " and ".join(sorted({launch.backend for launch in launches})) or None

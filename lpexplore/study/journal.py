@@ -1,0 +1,78 @@
+"""A sweep's file: a line of JSON that describes it, then a line for each point as it finishes."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from lpexplore.storage import header, require_header, write_atomically
+from lpexplore.study.point import Point
+
+_FORMAT, _VERSION = "sweep", 1
+
+
+def write(path: Path, record: Mapping[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, _line({**header(_FORMAT, _VERSION), **record}))
+
+
+def read(path: Path) -> tuple[dict[str, Any], dict[int, Point]]:
+    """The sweep's description, and its points by their place in the whole sweep."""
+    text = path.read_text("utf-8-sig", errors="replace").lstrip()
+    try:
+        description, end = json.JSONDecoder().raw_decode(text)
+    except json.JSONDecodeError:
+        description, end = None, 0
+    require_header(description, _FORMAT, _VERSION, path)
+    # What follows the last newline is a line that an interruption cut short.
+    lines = filter(str.strip, text[end:].split("\n")[:-1])
+    try:
+        records = [*description["points"], *map(json.loads, lines)]
+        return description, {record["index"]: Point.from_record(record) for record in records}
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from None
+
+
+def finished_points(path: Path, record: Mapping[str, Any]) -> dict[int, Point]:
+    """What `path` holds of this sweep, starting the file if there is none."""
+    if not path.exists() or path.stat().st_size == 0:
+        write(path, record)
+        return {}
+    description, points = read(path)
+    differences = _differences(description, record)
+    if differences:
+        raise ValueError(
+            f"{path} holds another sweep, which differs in: {', '.join(differences)}. "
+            "Give another path, or delete the file"
+        )
+    return points
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    before, now = old["axes"], new["axes"]
+    differences = [name for name in before | now if before.get(name) != now.get(name)]
+    if not differences and list(before) != list(now):
+        differences.append("the order of the axes")
+    if (old["name"], old["fingerprint"]) != (new["name"], new["fingerprint"]):
+        differences.append("the operator")
+    return differences
+
+
+@contextmanager
+def appending(path: Path) -> Iterator[IO[bytes]]:
+    content = path.read_bytes()
+    with path.open("ab", buffering=0) as file:
+        if b"\n" in content:
+            file.truncate(content.rindex(b"\n") + 1)
+        else:
+            file.write(b"\n")
+        yield file
+
+
+def append(file: IO[bytes], index: int, point: Point) -> None:
+    file.write(_line({"index": index, **point.to_record()}).encode())
+
+
+def _line(record: Mapping[str, Any]) -> str:
+    return json.dumps(record, allow_nan=False, separators=(",", ":")) + "\n"

@@ -1,0 +1,92 @@
+"""One case of an operator, and what became of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpexplore.analysis.report import Report
+from lpexplore.display import Block, Shown
+from lpexplore.runtime import KernelFault
+from lpexplore.storage import plain
+from lpexplore.study.source import call_text, literal, reference
+
+if TYPE_CHECKING:
+    from lpexplore.study.op import Op
+
+_FAULT_FIELDS = ("kind", "kernel", "block", "thread", "argument", "offset", "size", "backend")
+
+
+@dataclass(frozen=True, repr=False)
+class Point(Shown):
+    """`params` decide the case completely: `op.run(**params)` runs it again."""
+
+    params: dict[str, Any]
+    report: Report
+    launches: tuple[str, ...] = ()
+    fault: KernelFault | None = field(default=None, compare=False)
+    order_dependent: bool = False  # known only where there were several runs
+    op: "Op | None" = field(default=None, compare=False)
+
+    @property
+    def inputs(self) -> tuple[np.ndarray, ...]:
+        """Drawn again from the seed, in the layout that `fn` was given."""
+        if self.op is None:
+            raise AttributeError("a loaded point has no operator: call op.draw(**point.params)")
+        return self.op.draw(**self.params)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{name}={stored(value)}" for name, value in self.params.items())
+
+    def reproduce(self) -> str:
+        """Python that runs this case."""
+        preamble, name = reference(self.op)
+        return f"{preamble}\n\n{call_text(f'point = {name}.run', self.params)}\n"
+
+    def blocks(self) -> Sequence[Block]:
+        headline, *rest = self.report.blocks()
+        varies = ["Runs on the same inputs gave different results."] if self.order_dependent else []
+        return [headline, f"At {self.label}.", *varies, *rest]
+
+    def detached(self) -> "Point":
+        """A copy that holds neither arrays nor the operator, to keep by the thousand or to send."""
+        return replace(self, report=self.report.without_arrays(), op=None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "op": None}  # pickle refuses an operator made of lambdas
+
+    def to_record(self) -> dict[str, Any]:
+        fault = self.fault and {name: getattr(self.fault, name) for name in _FAULT_FIELDS}
+        return {
+            "kind": "point",
+            "params": {name: stored(value) for name, value in self.params.items()},
+            "report": self.report.to_record(),
+            "launches": list(self.launches),
+            "fault": plain(fault),
+            "order_dependent": self.order_dependent,
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Point":
+        fault = record["fault"] and KernelFault(**restored(record["fault"]))
+        report = Report.from_record(record["report"])
+        launches = tuple(record["launches"])
+        return cls(restored(record["params"]), report, launches, fault, record["order_dependent"])
+
+
+def stored(value: Any) -> Any:
+    """An axis value as JSON. What JSON cannot hold, such as a generator, is stored by name."""
+    try:
+        return plain(value)
+    except TypeError:
+        return literal(value)
+
+
+def restored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: restored(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return tuple(map(restored, value))
+    return float(value) if value in ("inf", "-inf", "nan") else value

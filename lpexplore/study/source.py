@@ -1,0 +1,41 @@
+"""Python text that names an operator and its settings, for a user to paste."""
+
+import math
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lpexplore.study.op import Op
+
+_LINE_LENGTH = 88
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float({str(value)!r})"
+    return getattr(value, "__name__", repr(value)) if callable(value) else repr(value)
+
+
+def call_text(prefix: str, keywords: Mapping[str, Any], indent: str = "") -> str:
+    arguments = [f"{name}={literal(value)}" for name, value in keywords.items()]
+    line = f"{indent}{prefix}({', '.join(arguments)})"
+    if len(line) <= _LINE_LENGTH:
+        return line
+    listed = "".join(f"{indent}    {argument},\n" for argument in arguments)
+    return f"{indent}{prefix}(\n{listed}{indent})"
+
+
+def reference(op: "Op | None") -> tuple[str, str]:
+    """A line that brings the operator into scope, and the expression that then names it."""
+    if name := _name_in("lpexplore.ops", op):
+        return "import lpexplore as lp", f"lp.ops.{name}"
+    if name := _name_in("__main__", op):
+        return f"# {name} is the Op that you defined.", name
+    return "# op is the Op that you defined.", "op"
+
+
+def _name_in(module: str, op: "Op | None") -> str | None:
+    members = list(getattr(sys.modules.get(module), "__dict__", {}).items())
+    names = (name for name, value in members if value is op and not name.startswith("_"))
+    return None if op is None else next(names, None)
