@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lpexplore import ops
-    from lpexplore.analysis.errors import Errors, compare
+    from lpexplore.analysis.compare import compare
+    from lpexplore.analysis.errors import Errors
     from lpexplore.analysis.report import Report
     from lpexplore.analysis.tolerance import Tolerance, audit, suggest
     from lpexplore.analysis.trace import FormulaError
@@ -56,7 +57,8 @@ _EXPORTS = {
     "arrays": ("load",),
     "runtime": ("Kernel", "KernelFault"),
     "rounding": ("round_to", "show_bits"),
-    "analysis.errors": ("Errors", "compare"),
+    "analysis.compare": ("compare",),
+    "analysis.errors": ("Errors",),
     "analysis.trace": ("FormulaError",),
     "analysis.report": ("Report",),
     "analysis.verdict": ("assert_accurate", "check"),

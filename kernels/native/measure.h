@@ -1,0 +1,87 @@
+// The error of one element, and the summary of many, for the host and the GPU alike.
+#pragma once
+
+#include "format.h"
+
+// |error| in ULPs is counted in 32 even steps up to 1, and in 32 steps an octave from there.
+// A step includes its upper end, step 0 is for exact results, and the last one has no end.
+constexpr int STEP_BITS = 5;
+constexpr int OCTAVES = 24;
+constexpr int STEPS = ((OCTAVES + 1) << STEP_BITS) + 2;
+constexpr int MISMATCH_BIN = 2 * STEPS;  // after the steps away from zero and those towards it
+constexpr int NONFINITE_MATCH_BIN = MISMATCH_BIN + 1;
+constexpr int BINS = NONFINITE_MATCH_BIN + 1;
+constexpr int WORST = 5;
+
+struct Element {
+  double ulp;  // signed away from zero; infinite for a mismatch; 0 in a place not yet taken
+  i64 index;
+  double actual;
+  double expected;
+};
+
+// All zeros is the summary of nothing. Read by lpexplore/analysis/tally.py.
+struct Summary {
+  double max_abs;
+  double max_rel;
+  double sum_ulp;  // of magnitudes; both sums leave mismatches out
+  double sum_signed_ulp;
+  Element worst[WORST];
+  u64 bins[BINS];
+};
+
+// A finite actual value against an expected one that the format can reach: the usual case.
+PER_ELEMENT bool is_ordinary(double actual, double expected, const Format& format) {
+  return (magnitude(actual) <= format.max) & (magnitude(expected) < format.overflows_from);
+}
+
+// The error in ULPs at the expected value, signed away from zero.
+PER_ELEMENT double ulp_error(double actual, double expected, const Format& format) {
+  // 2 / binade, from its exponent. Unlike 1 / spacing it exists for all of float64's binades.
+  const double scale = from_bits(EXPONENT - bits_of(binade(expected, format)));
+  const double ulp = (actual - expected) * scale * (0.5 * format.steps_per_binade);
+  const double outwards = expected == 0 ? actual : expected;
+  return from_bits(bits_of(ulp) ^ (bits_of(outwards) & SIGN));
+}
+
+PER_ELEMENT int bin_of(double ulp) {
+  const double size = smaller(magnitude(ulp), (1 << OCTAVES) + 1.0);
+  // Adding 1 to a size below 1 makes its mantissa count even steps, as a subnormal's does.
+  const u64 lifted = bits_of(size + (size < 1 ? 1.0 : 0.0)) + (size < 1 ? 0 : 1ull << 52);
+  const int step = (lifted - bits_of(1.0) + (1ull << (52 - STEP_BITS)) - 1) >> (52 - STEP_BITS);
+  return step + int(bits_of(ulp) >> 63) * STEPS;
+}
+
+struct Error {
+  double abs;  // infinite for a mismatch
+  double ulp;  // 0 for a mismatch, which no sum should include
+  int bin;
+};
+
+PER_ELEMENT Error ordinary_error(double actual, double expected, const Format& format) {
+  const double ulp = ulp_error(actual, expected, format);
+  return {magnitude(actual - expected), ulp, bin_of(ulp)};
+}
+
+// Whether `actual` is what the format gives for an expected value that is NaN or overflows.
+PER_ELEMENT bool is_right_beyond_range(double actual, double expected, const Format& format) {
+  if (expected != expected) return actual != actual;
+  if (magnitude(expected) < format.overflows_from) return false;
+  const double outwards = expected < 0 ? -actual : actual;
+  if (format.may_saturate && outwards == format.max) return true;
+  return format.has_infinity ? outwards == infinity() : actual != actual;
+}
+
+PER_ELEMENT Error any_error(double actual, double expected, const Format& format) {
+  if (!is_ordinary(actual, expected, format)) {
+    if (is_right_beyond_range(actual, expected, format)) return {0, 0, NONFINITE_MATCH_BIN};
+    const bool finite = magnitude(actual) < infinity() && magnitude(expected) < infinity();
+    if (!finite) return {infinity(), 0, MISMATCH_BIN};
+  }
+  return ordinary_error(actual, expected, format);
+}
+
+// What the worst elements are ranked by, in magnitude.
+PER_ELEMENT double ranked_ulp(const Error& error) {
+  return error.bin == MISMATCH_BIN ? infinity() : error.ulp;
+}
