@@ -9,7 +9,9 @@ import numpy as np
 
 from lpexplore.analysis.report import VERDICTS, Finding, Report
 from lpexplore.arrays import to_numpy
+from lpexplore.formats import is_floating
 from lpexplore.runtime import KernelFault, Launch, launching, resolve_backend
+from lpexplore.runtime.exceptions import BackendUnavailable
 from lpexplore.study.inputs import Draw, Input
 from lpexplore.study.layouts import laid_out, layout_of, poisoned
 from lpexplore.study.point import Point
@@ -26,6 +28,7 @@ _FAULT_REMEDIES = {
     "out-of-bounds": "compare the index with the array's length, in the last block too.",
     "deadlock": "let every thread that a barrier or shuffle names reach it.",
 }
+_LARGEST_RECYCLED = 1 << 20
 _RECYCLED_BUFFERS = 8  # NumPy keeps up to seven freed buffers of each small size
 
 
@@ -36,6 +39,10 @@ class Outcome:
     results: list[np.ndarray | Arrays] = field(default_factory=list)
     launches: Sequence[Launch] = ()
     error: Exception | None = None
+
+    @property
+    def varies(self) -> bool:
+        return len(self.results) + (self.error is not None) > 1
 
 
 def draw(op: "Op", params: Params) -> Arrays:
@@ -81,12 +88,12 @@ def execute(op: "Op", values: Arrays, params: Params) -> Outcome:
     outcome = Outcome()
     for number in range(op.setting(params, "runs")):
         arrays = arrange(op, values, params)
-        if outcome.results:
-            _poison_free_memory(outcome.results[0])
+        # Until there is a result, the inputs are the best guess at the size of its buffer.
+        _poison_free_memory(outputs_of(outcome.results[0]) if outcome.results else values)
         with launching(backend, number or None) as outcome.launches, np.errstate(all="ignore"):
             try:
                 result = _as_numpy(op.apply(params["variant"], arrays, params))
-            except MemoryError:
+            except (MemoryError, BackendUnavailable):
                 raise
             except Exception as error:
                 outcome.error = error
@@ -109,11 +116,30 @@ def _bits(result: np.ndarray | Arrays) -> list[bytes]:
     return [output.tobytes() for output in outputs_of(result)]
 
 
-def _poison_free_memory(result: np.ndarray | Arrays) -> None:
+def _poison_free_memory(like: Arrays) -> None:
     """An `empty` buffer that is recycled from the last run would hold the right answer already."""
-    for output in outputs_of(result):
-        held = [poisoned(output.shape, output.dtype) for _ in range(_RECYCLED_BUFFERS)]
+    for size in {array.nbytes for array in like if array.nbytes <= _LARGEST_RECYCLED}:
+        held = [poisoned((size,), np.dtype(np.uint8)) for _ in range(_RECYCLED_BUFFERS)]
         held.clear()
+
+
+def result_shapes(op: "Op", values: Arrays, params: Params) -> list[tuple[int, ...]]:
+    """The shape of each output, from the formula run as the plain NumPy that it is."""
+    wide = (x.astype(np.float64 if is_floating(x.dtype) else x.dtype) for x in values)
+    with np.errstate(all="ignore"):
+        return [np.shape(output) for output in outputs_of(op.formula_with(params)(*wide))]
+
+
+def misfit(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Exception | None:
+    """Takes out the results that cannot be compared with the formula's, and says why."""
+    wanted = result_shapes(op, values, params)
+    for result in outcome.results:
+        shapes = [output.shape for output in outputs_of(result)]
+        if shapes != wanted:
+            outcome.results.clear()
+            got, formula = (", ".join(map(str, each)) for each in (shapes, wanted))
+            return ValueError(f"the result has shape {got}, and the formula's has {formula}")
+    return None
 
 
 def run(op: "Op", params: Params) -> Point:
@@ -122,35 +148,41 @@ def run(op: "Op", params: Params) -> Point:
 
 
 def judge(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Point:
-    error = outcome.error
-    if error is None:
-        reports = [_checked(op, result, values, params) for result in outcome.results]
-        report = max(reports, key=lambda each: VERDICTS.index(each.verdict))
-    else:
-        report = _crash_report(error, params["contract"])
+    report, error = _report(op, values, params, outcome), outcome.error
     return Point(
         params=dict(params),
         report=replace(report, backend=backend_of(outcome.launches)),
         launches=tuple(launch.kernel for launch in outcome.launches),
         fault=error.with_traceback(None) if isinstance(error, KernelFault) else None,
-        order_dependent=len(outcome.results) + (error is not None) > 1,
+        order_dependent=outcome.varies,
         op=op,
     )
 
 
-def _checked(op: "Op", result: np.ndarray | Arrays, values: Arrays, params: Params) -> Report:
+def _report(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Report:
+    """The report on the worst run."""
     from lpexplore.analysis.verdict import check
 
-    return check(result, op.formula_with(params), *values, contract=params["contract"])
+    formula, contract = op.formula_with(params), params["contract"]
+    if outcome.error is None:
+        try:
+            reports = [check(each, formula, *values, contract=contract) for each in outcome.results]
+            return max(reports, key=lambda report: VERDICTS.index(report.verdict))
+        except ValueError:
+            outcome.error = misfit(op, values, params, outcome)
+            if outcome.error is None:
+                raise
+    return _crash_report(outcome.error, contract)
 
 
 def _crash_report(error: Exception, contract: str) -> Report:
     if isinstance(error, KernelFault):
         finding = Finding(error.kind, str(error), _FAULT_REMEDIES[error.kind])
     else:
-        raiser = traceback.extract_tb(error.__traceback__)[-1].name
-        evidence = f"{type(error).__name__}: {error}"
-        finding = Finding("exception", evidence, f"handle this case; {raiser} raised the error.")
+        frames = traceback.extract_tb(error.__traceback__)
+        place = f"; it was raised in {frames[-1].name}" if frames else ""
+        remedy = f"make the operator handle these inputs{place}."
+        finding = Finding("exception", f"{type(error).__name__}: {error}", remedy)
     return Report("bug", contract, findings=(finding,))
 
 

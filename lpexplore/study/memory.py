@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from lpexplore.limits import require_memory
+from lpexplore.study import cases
 from lpexplore.study.shapes import sized
 
 if TYPE_CHECKING:
@@ -12,9 +13,28 @@ if TYPE_CHECKING:
 
 # An element in float64 as it is drawn or checked, a temporary beside it, and its stored copies.
 _BYTES_PER_ELEMENT = 24
+_SURELY_SMALL = 1 << 22
+_MARKERS = (5, 7, 3, 11, 2, 13, 17, 19)
 
 
 def require_room(op: "Op", params: Mapping[str, Any]) -> None:
     elements = sum(math.prod(sized(shape, params)) for shape in op.input_shapes)
+    if math.prod(params[name] for name in op.sizes) > _SURELY_SMALL:
+        elements += _result_elements(op, params)
     sizes = ", ".join(f"{name}={params[name]:,}" for name in op.sizes)
     require_memory(elements * _BYTES_PER_ELEMENT, f"{op.name} at {sizes}")
+
+
+def _result_elements(op: "Op", params: Mapping[str, Any]) -> int:
+    """The result can dwarf the inputs, as an outer product does.
+
+    The formula is run with each dimension at its own small prime, to see where each one ends up.
+    """
+    markers = dict(zip(op.sizes, _MARKERS, strict=False))
+    miniature = {**params, **dict.fromkeys(op.sizes, 1), **markers}
+    try:
+        shapes = cases.result_shapes(op, cases.draw(op, miniature), miniature)
+    except Exception:  # the formula needs real sizes; the inputs alone make the estimate
+        return 0
+    real = {marker: params[name] for name, marker in markers.items()}
+    return sum(math.prod(real.get(size, size) for size in shape) for shape in shapes)

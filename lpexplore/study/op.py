@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpexplore.analysis.report import Report
-from lpexplore.arrays import kind_of, like, to_framework, to_numpy
+from lpexplore.arrays import FRAMEWORKS, kind_of, like, to_framework, to_numpy
 from lpexplore.display import Block, Headline, Shown, Table, counted
 from lpexplore.limits import require_choice
 from lpexplore.runtime import launching
@@ -20,7 +20,6 @@ from lpexplore.study.memory import require_room
 from lpexplore.study.point import Point
 from lpexplore.study.shapes import default_size, dimensions_of, parse_shapes
 
-FRAMEWORKS = ("numpy", "cupy", "torch", "jax", "paddle")
 Function = Callable[..., Any]
 
 
@@ -209,6 +208,11 @@ class Op(Shown):
         for spec in self.inputs.values():
             if isinstance(spec.below, str):
                 require_choice("bound of indices", spec.below, own)
+
+
+def require_op(op: object) -> None:
+    if not isinstance(op, Op):
+        raise TypeError(f"expected an Op, not {op!r}: wrap it as Op(fn, formula, shapes)")
 
 
 def _name_of(*functions: Function) -> str:

@@ -10,7 +10,7 @@ from lpexplore.limits import require_memory
 from lpexplore.study import cases
 from lpexplore.study.axes import Axis, axis_named
 from lpexplore.study.fingerprint import fingerprint
-from lpexplore.study.op import Op
+from lpexplore.study.op import Op, require_op
 from lpexplore.study.point import Point
 from lpexplore.study.results import Sweep
 
@@ -21,8 +21,7 @@ class Plan:
     """Iterating runs the points one by one, so a caller can stop whenever it likes."""
 
     def __init__(self, op: Op, axes: Mapping[str, Any]) -> None:
-        if not isinstance(op, Op):
-            raise TypeError(f"expected an Op, not {op!r}: wrap it as Op(fn, formula, shapes)")
+        require_op(op)
         self.op = op
         known = {name: axis_named(name, op.axes()) for name in axes}
         given = {name: _listed(known[name], value) for name, value in axes.items()}

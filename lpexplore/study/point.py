@@ -15,8 +15,6 @@ from lpexplore.study.source import call_text, literal, reference
 if TYPE_CHECKING:
     from lpexplore.study.op import Op
 
-_FAULT_FIELDS = ("kind", "kernel", "block", "thread", "argument", "offset", "size", "backend")
-
 
 @dataclass(frozen=True, repr=False)
 class Point(Shown):
@@ -40,6 +38,10 @@ class Point(Shown):
     def label(self) -> str:
         return ", ".join(f"{name}={stored(value)}" for name, value in self.params.items())
 
+    @property
+    def summary(self) -> str:
+        return self.report.summary
+
     def reproduce(self) -> str:
         """Python that runs this case."""
         preamble, name = reference(self.op)
@@ -58,13 +60,12 @@ class Point(Shown):
         return {**self.__dict__, "op": None}  # pickle refuses an operator made of lambdas
 
     def to_record(self) -> dict[str, Any]:
-        fault = self.fault and {name: getattr(self.fault, name) for name in _FAULT_FIELDS}
         return {
             "kind": "point",
             "params": {name: stored(value) for name, value in self.params.items()},
             "report": self.report.to_record(),
             "launches": list(self.launches),
-            "fault": plain(fault),
+            "fault": plain(self.fault),
             "order_dependent": self.order_dependent,
         }
 

@@ -28,14 +28,17 @@ def call_text(prefix: str, keywords: Mapping[str, Any], indent: str = "") -> str
 
 def reference(op: "Op | None") -> tuple[str, str]:
     """A line that brings the operator into scope, and the expression that then names it."""
-    if name := _name_in("lpexplore.ops", op):
-        return "import lpexplore as lp", f"lp.ops.{name}"
-    if name := _name_in("__main__", op):
-        return f"# {name} is the Op that you defined.", name
+    if op is not None:
+        if name := _name_in("lpexplore.ops", op):
+            return "import lpexplore as lp", f"lp.ops.{name}"
+        for module in (getattr(each, "__module__", "") for each in (op.fn, op.formula)):
+            if module != "__main__" and (name := _name_in(module, op)):
+                return f"from {module} import {name}", name
+        if name := _name_in("__main__", op):
+            return f"# {name} is the Op that you defined.", name
     return "# op is the Op that you defined.", "op"
 
 
-def _name_in(module: str, op: "Op | None") -> str | None:
+def _name_in(module: str, op: "Op") -> str | None:
     members = list(getattr(sys.modules.get(module), "__dict__", {}).items())
-    names = (name for name, value in members if value is op and not name.startswith("_"))
-    return None if op is None else next(names, None)
+    return next((name for name, value in members if value is op and not name.startswith("_")), None)
