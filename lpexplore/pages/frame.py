@@ -37,14 +37,21 @@ def badge(text: str, tone: str) -> str:
     return element("span", text, f"badge {tone}")
 
 
-def picture(content: bytes, description: str, mime_type: str = "image/png") -> str:
+def picture(
+    content: bytes, description: str, mime_type: str = "image/png", width: int | None = None
+) -> str:
     source = f"data:{mime_type};base64,{b64encode(content).decode()}"
-    return f'<img src="{source}" alt="{escape(description)}">'
+    size = f' width="{escape(str(width))}"' if width else ""
+    return f'<img src="{source}" alt="{escape(description)}"{size}>'
 
 
-def table(columns: Sequence[str], rows_html: Iterable[Sequence[str]], css_class: str) -> str:
+def table_row(cells_html: Iterable[str], css_class: str = "") -> str:
+    return f'<tr class="{css_class}"><td>{"</td><td>".join(cells_html)}</td></tr>'
+
+
+def table(columns: Sequence[str], rows_html: Iterable[str], css_class: str) -> str:
     head = "".join(element("th", column) for column in columns)
-    body = "\n".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows_html)
+    body = "\n".join(rows_html)
     return (
         f'<div class="wide"><table class="{css_class}"><thead><tr>{head}</tr></thead>'
         f"<tbody>\n{body}\n</tbody></table></div>"

@@ -8,7 +8,7 @@ from lpexplore.analysis.report import VERDICTS
 from lpexplore.charts import Curves, Grid
 from lpexplore.display import Shown, Table, cell_text, counted
 from lpexplore.limits import require_choice
-from lpexplore.storage import header, plain
+from lpexplore.storage import plain
 
 RECORD_MIME_TYPE = "application/vnd.lpexplore.record+json"
 _LONGEST_SUMMARY = 300
@@ -31,17 +31,7 @@ def record(
     """
     if not isinstance(name, str) or not name.strip():
         raise ValueError(f"a record's name must be some text, not {name!r}")
-    if expected is not None:
-        require_choice("expected verdict", expected, VERDICTS)
-    entry = {
-        **header("record", 1),
-        "name": name,
-        "summary": _summary(result),
-        "expected": expected,
-        "order_dependent": order_dependent,
-        "timing": timing,
-        "result": _stored(result),
-    }
+    stored = {"name": name, **entry(result, expected, order_dependent, timing)}
     shown = {"text/plain": ""}
     if isinstance(result, str):
         shown = {"text/plain": result, "text/html": f"<p><strong>{escape(result)}</strong></p>"}
@@ -50,7 +40,22 @@ def record(
         from IPython.display import display
 
         if get_ipython() is not None:
-            display({RECORD_MIME_TYPE: entry, **shown}, raw=True)
+            display({RECORD_MIME_TYPE: stored, **shown}, raw=True)
+
+
+def entry(
+    result: Any, expected: str | None = None, order_dependent: bool = False, timing: bool = False
+) -> dict[str, Any]:
+    """One record, as NAME.json holds it."""
+    if expected is not None:
+        require_choice("expected verdict", expected, VERDICTS)
+    return {
+        "summary": _summary(result),
+        "expected": expected,
+        "order_dependent": order_dependent,
+        "timing": timing,
+        "result": _stored(result),
+    }
 
 
 def _stored(result: Any) -> dict[str, Any]:
@@ -78,4 +83,8 @@ def _summary(result: Any) -> str:
             text = ", ".join(map(_summary, result))
         case _:
             text = cell_text(result)
-    return text if len(text) <= _LONGEST_SUMMARY else text[: _LONGEST_SUMMARY - 1] + "…"
+    return shortened(text, _LONGEST_SUMMARY)
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

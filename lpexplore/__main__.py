@@ -1,0 +1,5 @@
+import sys
+
+from lpexplore.cli import main
+
+sys.exit(main())

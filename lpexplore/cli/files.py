@@ -1,0 +1,135 @@
+"""The arrays and the formula that `compare` and `check` are pointed at."""
+
+import inspect
+import re
+import runpy
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lpexplore.arrays import load_dump
+from lpexplore.formats import as_dtype
+
+
+class Dumps:
+    """Reads FILE or FILE:KEY, with `--dtype` and `--shape` given for all files or as FILE=VALUE."""
+
+    def __init__(self, arguments: Sequence[str], dtypes: Sequence[str], shapes: Sequence[str]):
+        self._dtypes = {k: as_dtype(v) for k, v in _by_file("--dtype", dtypes, arguments).items()}
+        self._shapes = {k: _shape(v) for k, v in _by_file("--shape", shapes, arguments).items()}
+
+    def dtype(self, argument: str) -> np.dtype | None:
+        return self._dtypes.get(argument, self._dtypes.get(""))
+
+    def read(self, argument: str) -> dict[str, np.ndarray]:
+        """The arrays by name; a file of one array calls it ""."""
+        path, key = _split_key(argument)
+        shape = self._shapes.get(argument, self._shapes.get(""))
+        loaded = load_dump(path, self.dtype(argument), shape=shape)
+        arrays = loaded if isinstance(loaded, dict) else {"": loaded}
+        if not arrays:
+            raise ValueError(f"{path} holds no array")
+        if key is None:
+            return arrays
+        if key not in arrays:
+            raise ValueError(f"{path} has no array {key!r}; it holds {_listed(arrays)}")
+        return {key: arrays[key]}
+
+    def read_pairs(self, actual: str, expected: str) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        ours, theirs = self.read(actual), self.read(expected)
+        if len(ours) == len(theirs) == 1:
+            (one,), (other,) = ours.values(), theirs.values()
+            return {"": (one, other)}
+        if ours.keys() != theirs.keys():
+            raise ValueError(
+                f"{actual} holds {_listed(ours)} and {expected} holds {_listed(theirs)}; "
+                "pick one of each as FILE:KEY"
+            )
+        return {name: (ours[name], theirs[name]) for name in ours}
+
+    def read_inputs(self, arguments: Sequence[str], formula: Callable[..., Any]) -> list[Any]:
+        """A number is a constant. A file of several arrays gives them by the formula's names."""
+        signature = inspect.signature(formula)
+        inputs: list[Any] = []
+        for argument in arguments:
+            if (number := _number(argument)) is not None:
+                inputs.append(number)
+                continue
+            arrays = self.read(argument)
+            names = list(signature.parameters)[len(inputs) :][: len(arrays)]
+            if len(arrays) > 1 and set(names) != arrays.keys():
+                raise ValueError(
+                    f"{argument} holds {_listed(arrays)}, and the formula takes {signature}; "
+                    "give the inputs in order, each as FILE:KEY"
+                )
+            inputs += arrays.values() if len(arrays) == 1 else map(arrays.get, names)
+        try:
+            signature.bind(*inputs)
+        except TypeError as error:
+            raise ValueError(
+                f"the formula takes {signature}, given {len(inputs)}: {error}"
+            ) from None
+        return inputs
+
+
+def read_formula(argument: str) -> Callable[..., Any]:
+    file, _, name = argument.rpartition(":")
+    if not file or not name:
+        raise ValueError(f"--formula takes FILE.py:NAME, not {argument!r}")
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise ValueError(f"--formula: there is no file {path}")
+    sys.path.insert(0, str(path.resolve().parent))  # as for a script, its neighbours import
+    try:
+        defined = runpy.run_path(str(path))
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{path} failed to load: {type(error).__name__}: {error}") from None
+    if not callable(defined.get(name)):
+        functions = [key for key, value in defined.items() if inspect.isfunction(value)]
+        raise ValueError(
+            f"{path} has no function {name!r}; it has {', '.join(functions) or 'none'}"
+        )
+    return defined[name]
+
+
+def _by_file(flag: str, values: Sequence[str], arguments: Sequence[str]) -> dict[str, str]:
+    """The value for every other file is under ""."""
+    chosen: dict[str, str] = {}
+    for value in values:
+        file, _, setting = value.rpartition("=")
+        if file and file not in arguments:
+            raise ValueError(f"{flag} {value} names none of the files: {', '.join(arguments)}")
+        if chosen.setdefault(file, setting) != setting:
+            raise ValueError(f"{flag} is given twice; for one file write {flag} FILE={setting}")
+    return chosen
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    sizes = re.split(r"[,x×\s]+", text.lower().strip("()[] ,"))
+    try:
+        return tuple(map(int, filter(None, sizes)))
+    except ValueError:
+        raise ValueError(f"--shape takes sizes such as 17,31, not {text!r}") from None
+
+
+def _split_key(argument: str) -> tuple[Path, str | None]:
+    keyed = re.fullmatch(r"(.+?\.(?:npz|safetensors)):(.+)", argument, re.IGNORECASE)
+    return Path(keyed[1] if keyed else argument).expanduser(), keyed[2] if keyed else None
+
+
+def _number(text: str) -> int | float | None:
+    if Path(text).exists():
+        return None
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            pass
+    return None
+
+
+def _listed(arrays: dict[str, np.ndarray]) -> str:
+    return ", ".join(arrays) or "one array"

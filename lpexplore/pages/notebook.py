@@ -1,0 +1,42 @@
+"""A notebook's page: the conclusion first, then the evidence, then how to reproduce it."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+from pathlib import Path
+
+from nbformat import NotebookNode
+
+from lpexplore.pages.cells import CODE_STYLE, cell_html
+from lpexplore.pages.frame import badge, document, element, table, table_row
+from lpexplore.pages.index import finding_cells, finding_columns
+from lpexplore.pages.outcome import STATUS_TONES, Outcome
+
+
+def notebook_page(outcome: Outcome, cells: Sequence[NotebookNode], folder: Path) -> str:
+    body = [
+        *_lead(outcome),
+        '<input type="checkbox" id="show-code"><label for="show-code">Show the code</label>',
+        *(cell_html(cell, folder) for cell in cells),
+        element("p", "The run stopped here.", "note") if outcome.failure else "",
+        element("h2", "How to reproduce"),
+        element("pre", outcome.command),
+        table((), (table_row(map(escape, fact)) for fact in outcome.facts.items()), "facts"),
+    ]
+    return document(outcome.title, body, CODE_STYLE)
+
+
+def _lead(outcome: Outcome) -> Iterator[str]:
+    tone = STATUS_TONES[outcome.status]
+    trail = f'<a href="index.html">lpexplore report</a> / {escape(outcome.name)}'
+    yield f'<p class="kicker">{trail} &nbsp;{badge(outcome.status, tone)}</p>'
+    yield element("h1", outcome.title)
+    lead = element("p", outcome.headline)
+    if outcome.failure:
+        lead += '<p class="note"><a href="#failure">Go to the cell</a></p>'
+    elif outcome.conclusion and outcome.conclusion != outcome.headline:
+        lead += element("p", outcome.conclusion)
+    yield f'<section class="lead {tone}">{lead}</section>'
+    if outcome.rows:
+        columns = finding_columns(outcome.rows)
+        rows = (table_row(finding_cells(row, columns)) for row in outcome.rows)
+        yield table(["Result", *columns], rows, "findings")

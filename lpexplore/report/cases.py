@@ -1,0 +1,49 @@
+"""Finding the checks inside a stored result, however a notebook nested them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from lpexplore.analysis.report import VERDICTS
+
+
+@dataclass(frozen=True)
+class Case:
+    """One stored report, errors or tolerance, and where it sits in its record."""
+
+    place: tuple[str, ...]
+    result: dict[str, Any]
+    params: dict[str, Any] = field(default_factory=dict)  # of a sweep's point
+    order_dependent: bool = False
+
+    @property
+    def kind(self) -> str:
+        return self.result["kind"]
+
+    @property
+    def verdict(self) -> str | None:
+        return self.result["verdict"] if self.kind == "report" else None
+
+
+def cases(stored: Any, place: tuple[str, ...] = ()) -> Iterator[Case]:
+    match stored:
+        case {"kind": "errors" | "report" | "tolerance"}:
+            yield Case(place, stored)
+        case {"kind": "point", "params": params, "report": report}:
+            yield Case(place, report, params, stored["order_dependent"])
+        case {"kind": "sweep", "points": points}:
+            for point in points:
+                yield from cases(point, place)
+        case {"kind": "data", "value": value}:
+            yield from cases(value, place)
+        case dict():
+            for key, item in stored.items():
+                yield from cases(item, (*place, key))
+        case list():
+            for position, item in enumerate(stored):
+                yield from cases(item, (*place, str(position)))
+
+
+def worst_verdict(found: Iterable[Case]) -> str:
+    """Empty if none of the cases has a verdict."""
+    return max((case.verdict for case in found if case.verdict), key=VERDICTS.index, default="")

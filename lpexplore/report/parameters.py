@@ -1,0 +1,158 @@
+"""`-p NAME VALUE`, checked against a notebook's parameters cell before anything runs.
+
+papermill alone only warns of a misspelt name, reads `false` as a true string and `17,31` as text,
+and leaves a value that the cell derives from another at its old value.
+"""
+
+import ast
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from IPython.core.inputtransformer2 import TransformerManager
+from nbformat import NotebookNode
+from papermill.parameterize import parameterize_notebook
+from papermill.translators import PythonTranslator, papermill_translators
+
+# Enough to work out a default such as `2**20` or `list(range(1, 65))`, and no way to do more.
+_CONSTRUCTORS = {f.__name__: f for f in (dict, float, int, len, list, max, min, range, tuple)}
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_SEQUENCES = (list, tuple, range)
+_TRANSLATOR = "lpexplore"
+
+
+class _TupleTranslator(PythonTranslator):
+    """papermill would inject a tuple as a string."""
+
+    @classmethod
+    def translate(cls, val: Any) -> str:
+        if isinstance(val, tuple):
+            return "(" + "".join(f"{cls.translate(item)}, " for item in val) + ")"
+        return super().translate(val)
+
+
+papermill_translators.register(_TRANSLATOR, _TupleTranslator)
+
+
+class Parameters:
+    """What a notebook's parameters cell declares."""
+
+    def __init__(self, notebook: NotebookNode) -> None:
+        self._assignments = _assignments(notebook)
+
+    def values(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's value; None where only running the notebook could tell."""
+        known: dict[str, Any] = {}
+        for statement in self._assignments:
+            with suppress(Exception):  # it needs the notebook's own imports
+                code = compile(ast.Module([statement], []), "parameters", "exec")
+                exec(code, {"__builtins__": _CONSTRUCTORS, **known}, known)
+            known.update(overrides)
+        names = [name for statement in self._assignments for name in _names(statement, ast.Store)]
+        return {name: known.get(name) for name in names}
+
+    def parse(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        """Those of `texts` that this notebook declares, each read as its default's type."""
+        defaults = self.values({})
+        parsed = {}
+        for name in filter(defaults.__contains__, texts):
+            try:
+                parsed[name] = _parse(texts[name].strip(), defaults[name])
+            except (ValueError, SyntaxError, KeyError):
+                raise ValueError(
+                    f"parameter {name} takes {_describe(defaults[name])}, not {texts[name]!r}; "
+                    f"its default is {defaults[name]!r}"
+                ) from None
+        return parsed
+
+    def inject(self, notebook: NotebookNode, overrides: dict[str, Any]) -> NotebookNode:
+        """Add the cell that sets `overrides`, and derives again what depends on them."""
+        if not overrides:
+            return notebook
+        notebook = parameterize_notebook(
+            notebook, overrides, kernel_name=_TRANSLATOR, language="python"
+        )
+        (cell,) = (c for c in notebook.cells if "injected-parameters" in c.metadata.tags)
+        changed = set(overrides)
+        for statement in self._assignments:
+            targets = set(_names(statement, ast.Store))
+            if changed.intersection(_names(statement, ast.Load)) and targets.isdisjoint(overrides):
+                cell.source += ast.unparse(statement) + "\n"
+                changed |= targets
+        return notebook
+
+
+def _assignments(notebook: NotebookNode) -> list[ast.stmt]:
+    cell = next((c for c in notebook.cells if "parameters" in c.metadata.tags), None)
+    if cell is None:
+        return []
+    try:
+        module = ast.parse(TransformerManager().transform_cell(cell.source))
+    except SyntaxError:
+        return []  # running the cell reports it, with its place
+    return [s for s in module.body if isinstance(s, ast.Assign | ast.AnnAssign)]
+
+
+def _names(statement: ast.AST, use: type[ast.expr_context]) -> list[str]:
+    nodes = ast.walk(statement)
+    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)]
+
+
+def _parse(text: str, default: Any) -> Any:
+    if isinstance(default, bool):
+        return _TRUTH[text.lower()]
+    if isinstance(default, int):
+        return _whole_number(text)
+    if isinstance(default, float):
+        return float(text)
+    if isinstance(default, str):
+        return text
+    if isinstance(default, _SEQUENCES):
+        items = [_parse(item, _typical(default)) for item in _split(text)]
+        return tuple(items) if isinstance(default, tuple) else items
+    value = _literal(text)
+    if isinstance(default, dict) and not isinstance(value, dict):
+        raise ValueError(text)
+    return value
+
+
+def _whole_number(text: str) -> int:
+    with suppress(ValueError):
+        return int(text)
+    if not float(text).is_integer():  # 1e6 is one
+        raise ValueError(text)
+    return int(float(text))
+
+
+def _literal(text: str) -> Any:
+    words = {"true": True, "false": False, "none": None, "null": None}
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return words.get(text.lower(), text)
+
+
+def _split(text: str) -> list[str]:
+    """The items of `17,31`, `[17, 31]`, `[fp16, bf16]` or `(17, 31), (18, 32)`."""
+    items = _literal(text)
+    if isinstance(items, list | tuple):
+        return [str(item) for item in items]
+    items = [item.strip().strip("'\"") for item in text.strip("[]()").split(",")]
+    if not all(items):
+        raise ValueError(text)
+    return items
+
+
+def _typical(items: Any) -> Any:
+    """An item whose type stands for all of them, or None if they share none."""
+    kinds = {type(item) for item in items[:100]}
+    if kinds == {int, float}:
+        return 0.0
+    return items[0] if len(kinds) == 1 else None
+
+
+def _describe(default: Any) -> str:
+    if isinstance(default, _SEQUENCES):
+        return f"a comma-separated list, each item {_describe(_typical(default))}"
+    kinds = {bool: "true or false", int: "a whole number", float: "a number", dict: "a dict"}
+    return kinds.get(type(default), "a value")
