@@ -38,24 +38,19 @@ class KeepSubnormals {
   Control saved_;
 };
 
-// Calls `body` with a zero of the unsigned type that holds one of the format's values.
-template <class Body>
-void with_bits_type(const Format& format, Body body) {
-  switch (format.bytes) {
-    case 1: return body(u8{});
-    case 2: return body(u16{});
-    case 4: return body(u32{});
-    default: return body(u64{});
-  }
+// Loops take the format by value: the compiler then knows that their stores leave it alone.
+template <class Bits>
+void decode_run(const void* data, const Format format, i64 start, i64 length, double* values) {
+  const Bits* stored = static_cast<const Bits*>(data) + start;
+  for (i64 i = 0; i < length; ++i) values[i] = decode(stored[i], format);
 }
 
 // Elements [start, start + length) as float64: where they lie, or else decoded into `scratch`.
-inline const double* widened(const void* data, const Format format, i64 start, i64 length,
-                             double* __restrict scratch) {
-  if (format.bytes == sizeof(double)) return static_cast<const double*>(data) + start;
-  with_bits_type(format, [&](auto zero) {
-    const auto* stored = static_cast<const decltype(zero)*>(data) + start;
-    for (i64 i = 0; i < length; ++i) scratch[i] = decode(stored[i], format);
-  });
+inline const double* widened(const void* data, const Format& format, i64 start, i64 length,
+                             double* scratch) {
+  if (format.bytes == 8) return static_cast<const double*>(data) + start;
+  if (format.bytes == 4) decode_run<u32>(data, format, start, length, scratch);
+  if (format.bytes == 2) decode_run<u16>(data, format, start, length, scratch);
+  if (format.bytes == 1) decode_run<u8>(data, format, start, length, scratch);
   return scratch;
 }

@@ -21,9 +21,9 @@ void round_array(const void* stored, const Format* stored_as, void* out, const F
                 encode ? rounded : static_cast<double*>(out) + start, length, first_index + start,
                 *format, {mode, saturate, seed});
     if (!encode) continue;
-    with_bits_type(*format, [&](auto zero) {
-      encode_block(rounded, static_cast<decltype(zero)*>(out) + start, length, *format);
-    });
+    if (format->bytes == 4) encode_block<u32>(rounded, out, *format, start, length);
+    if (format->bytes == 2) encode_block<u16>(rounded, out, *format, start, length);
+    if (format->bytes == 1) encode_block<u8>(rounded, out, *format, start, length);
   }
 }
 

@@ -8,7 +8,7 @@
 constexpr int STEP_BITS = 5;
 constexpr int OCTAVES = 24;
 constexpr int STEPS = ((OCTAVES + 1) << STEP_BITS) + 2;
-constexpr int MISMATCH_BIN = 2 * STEPS;  // after the steps away from zero and those towards it
+constexpr int MISMATCH_BIN = 2 * STEPS;  // a step has two bins: away from zero, and towards it
 constexpr int NONFINITE_MATCH_BIN = MISMATCH_BIN + 1;
 constexpr int BINS = NONFINITE_MATCH_BIN + 1;
 constexpr int WORST = 5;
@@ -40,22 +40,22 @@ PER_ELEMENT double ulp_error(double actual, double expected, const Format& forma
   // 2 / binade, from its exponent. Unlike 1 / spacing it exists for all of float64's binades.
   const double scale = from_bits(EXPONENT - bits_of(binade(expected, format)));
   const double ulp = (actual - expected) * scale * (0.5 * format.steps_per_binade);
-  const double outwards = expected == 0 ? actual : expected;
-  return from_bits(bits_of(ulp) ^ (bits_of(outwards) & SIGN));
+  const u64 outwards = bits_of(expected == 0 ? actual : expected) & SIGN;
+  return from_bits(bits_of(ulp) ^ outwards);
 }
 
-PER_ELEMENT int bin_of(double ulp) {
+PER_ELEMENT u64 bin_of(double ulp) {
   const double size = smaller(magnitude(ulp), (1 << OCTAVES) + 1.0);
-  // Adding 1 to a size below 1 makes its mantissa count even steps, as a subnormal's does.
-  const u64 lifted = bits_of(size + (size < 1 ? 1.0 : 0.0)) + (size < 1 ? 0 : 1ull << 52);
-  const int step = (lifted - bits_of(1.0) + (1ull << (52 - STEP_BITS)) - 1) >> (52 - STEP_BITS);
-  return step + int(bits_of(ulp) >> 63) * STEPS;
+  // [0, 1) moves to [1, 2) and the rest up an octave: the leading bits then count the steps.
+  const u64 lifted = bits_of(size + larger(size, 1.0));
+  const u64 step = (lifted - bits_of(1.0) + (1ull << (52 - STEP_BITS)) - 1) >> (52 - STEP_BITS);
+  return 2 * step + (bits_of(ulp) >> 63);
 }
 
 struct Error {
   double abs;  // infinite for a mismatch
   double ulp;  // 0 for a mismatch, which no sum should include
-  int bin;
+  u64 bin;
 };
 
 PER_ELEMENT Error ordinary_error(double actual, double expected, const Format& format) {
@@ -81,7 +81,25 @@ PER_ELEMENT Error any_error(double actual, double expected, const Format& format
   return ordinary_error(actual, expected, format);
 }
 
-// What the worst elements are ranked by, in magnitude.
 PER_ELEMENT double ranked_ulp(const Error& error) {
   return error.bin == MISMATCH_BIN ? infinity() : error.ulp;
+}
+
+// Of two equal errors the earlier ranks first, so the list does not depend on who saw which.
+template <class Entry>
+PER_ELEMENT bool ranks_before(const Entry& a, const Entry& b) {
+  const double size = magnitude(a.ulp), other = magnitude(b.ulp);
+  return size > other || (size == other && a.index < b.index);
+}
+
+// Visits every place rather than searching, which lets a GPU keep the list in registers.
+template <class Entry>
+PER_ELEMENT void keep_if_worst(Entry entry, Entry (&worst)[WORST]) {
+  if (!ranks_before(entry, worst[WORST - 1])) return;
+  for (int place = 0; place < WORST; ++place) {
+    if (!ranks_before(entry, worst[place])) continue;
+    const Entry displaced = worst[place];
+    worst[place] = entry;
+    entry = displaced;
+  }
 }

@@ -55,7 +55,8 @@ inline void round_block(const double* values, double* rounded, int length, i64 f
 
 // The inverse of `decode`, for values that the format holds exactly.
 template <class Bits>
-void encode_block(const double* values, Bits* __restrict stored, int length, const Format format) {
+void encode_block(const double* values, void* data, const Format format, i64 start, int length) {
+  Bits* stored = static_cast<Bits*>(data) + start;
   const float unbias = 1 / format.rebias;
   const u32 nan = format.first_nonfinite | 1u << (format.mantissa_bits - 1);
   for (int i = 0; i < length; ++i) {

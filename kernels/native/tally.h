@@ -5,13 +5,14 @@
 #include "measure.h"
 
 // Sums and maxima are kept in this many lanes, since the compiler may not reorder them.
-constexpr int LANES = 8;
+constexpr int LANES = 4;
+using Lanes = double __attribute__((vector_size(LANES * sizeof(double))));
 
-struct BlockErrors {
+struct alignas(Lanes) BlockErrors {
   double abs[BLOCK];
-  double rel[BLOCK];  // NaN where an exact result was divided by zero; `larger` skips it
+  double rel[BLOCK];  // NaN where an exact result was divided by zero, which no maximum takes
   double ulp[BLOCK];
-  int bin[BLOCK];
+  u64 bin[BLOCK];
 
   void set(int i, const Error& error, double expected) {
     abs[i] = error.abs;
@@ -36,47 +37,46 @@ inline void measure_block(const double* actual, const double* expected, int leng
   for (int i = length; i % LANES; ++i) errors.set(i, {}, 1);
 }
 
-// `values` is padded with zeros to whole lanes.
-template <class Combine>
-double fold(const double* values, int length, Combine combine) {
-  double lanes[LANES] = {};
+// Adds the block's sums and maxima to the summary, and gives its largest |ULP|.
+inline double fold_block(const BlockErrors& errors, int length, Summary& summary) {
+  Lanes max_abs = {}, max_rel = {}, max_ulp = {}, sum_ulp = {}, sum_signed_ulp = {};
   for (int i = 0; i < length; i += LANES) {
-#pragma GCC unroll 1
-    for (int lane = 0; lane < LANES; ++lane) lanes[lane] = combine(values[i + lane], lanes[lane]);
+    const Lanes abs = *reinterpret_cast<const Lanes*>(errors.abs + i);
+    const Lanes rel = *reinterpret_cast<const Lanes*>(errors.rel + i);
+    const Lanes ulp = *reinterpret_cast<const Lanes*>(errors.ulp + i);
+    const Lanes size = ulp > -ulp ? ulp : -ulp;
+    max_abs = abs > max_abs ? abs : max_abs;
+    max_rel = rel > max_rel ? rel : max_rel;
+    max_ulp = size > max_ulp ? size : max_ulp;
+    sum_ulp += size;
+    sum_signed_ulp += ulp;
   }
-  double result = 0;
-  for (double lane : lanes) result = combine(lane, result);
-  return result;
-}
-
-inline void keep_if_worst(const Element& element, Element (&worst)[WORST]) {
-  int place = WORST;
-  for (; place > 0 && magnitude(element.ulp) > magnitude(worst[place - 1].ulp); --place) {
-    if (place < WORST) worst[place] = worst[place - 1];
+  double largest = 0;
+  for (int lane = 0; lane < LANES; ++lane) {
+    summary.max_abs = larger(max_abs[lane], summary.max_abs);
+    summary.max_rel = larger(max_rel[lane], summary.max_rel);
+    summary.sum_ulp += sum_ulp[lane];
+    summary.sum_signed_ulp += sum_signed_ulp[lane];
+    largest = larger(max_ulp[lane], largest);
   }
-  if (place < WORST) worst[place] = element;
+  return largest;
 }
 
 inline void tally_block(const double* actual, const double* expected, int length, i64 first_index,
                         const Format& format, Summary& summary) {
-  const auto largest = [](double x, double so_far) { return larger(magnitude(x), so_far); };
-  const auto sum = [](double x, double so_far) { return so_far + x; };
-  const auto sum_of_sizes = [](double x, double so_far) { return so_far + magnitude(x); };
-
   BlockErrors errors;
   measure_block(actual, expected, length, format, errors);
   const u64 mismatches_before = summary.bins[MISMATCH_BIN];
-  for (int i = 0; i < length; ++i) ++summary.bins[errors.bin[i]];
-  summary.max_abs = larger(fold(errors.abs, length, largest), summary.max_abs);
-  summary.max_rel = larger(fold(errors.rel, length, largest), summary.max_rel);
-  summary.sum_ulp += fold(errors.ulp, length, sum_of_sizes);
-  summary.sum_signed_ulp += fold(errors.ulp, length, sum);
+  for (int i = 0; i < length; ++i) {
+    ++summary.bins[errors.bin[i]];
+    __builtin_prefetch(expected + BLOCK + i);  // memory would idle until the next block
+  }
+  const double largest = fold_block(errors, length, summary);
 
-  const bool mismatched = summary.bins[MISMATCH_BIN] > mismatches_before;
-  const double block_worst = mismatched ? infinity() : fold(errors.ulp, length, largest);
+  const double block_worst = summary.bins[MISMATCH_BIN] > mismatches_before ? infinity() : largest;
   if (block_worst <= magnitude(summary.worst[WORST - 1].ulp)) return;
   for (int i = 0; i < length; ++i) {
     const double ulp = ranked_ulp({errors.abs[i], errors.ulp[i], errors.bin[i]});
-    keep_if_worst({ulp, first_index + i, actual[i], expected[i]}, summary.worst);
+    keep_if_worst(Element{ulp, first_index + i, actual[i], expected[i]}, summary.worst);
   }
 }

@@ -6,17 +6,120 @@ from typing import Any
 
 import numpy as np
 
+from lpexplore.analysis.device import on_one_gpu, tally_by_kernel
 from lpexplore.analysis.errors import Errors
 from lpexplore.analysis.tally import Tally, unravel
 from lpexplore.arrays import to_numpy
+from lpexplore.arrays.carriers import ask_for_dtype, can_be_read_as, resolve_dtype
 from lpexplore.arrays.layout import pieces
+from lpexplore.formats import as_dtype, is_floating
 from lpexplore.parallel import map_on_cores
+from lpexplore.rounding.native import is_readable
+
+_PIECE_IN_PLACE = 1 << 19
+_PIECE_COPIED = 1 << 16  # small enough for the copy to stay in the cache
+_TALLIES = 64  # fixed, so that the sums do not depend on the number of cores
 
 
-def compare(actual: Any, expected: Any) -> Errors:
-    actual, expected = to_numpy(actual), to_numpy(expected)
+def compare(actual: Any, expected: Any, *, dtype: Any = None) -> Errors:
+    """The errors of `actual`, in ULPs of its own format, against the unrounded `expected`.
+
+    Shapes must be equal. Two tuples are several outputs: their errors are pooled, and each one's
+    own are in `outputs`. `dtype` says what void or integer arrays hold, such as the uint16 that
+    carries Paddle's bfloat16; without it they are refused.
+    """
+    named = None if dtype is None else as_dtype(dtype)
+    if isinstance(actual, tuple) or isinstance(expected, tuple):
+        return _compare_outputs(actual, expected, named)
+    return _compare_output(actual, expected, named)[1]
+
+
+def _compare_outputs(actual: Any, expected: Any, named: np.dtype | None) -> Errors:
+    counts = [len(side) if isinstance(side, tuple) else "no" for side in (actual, expected)]
+    if counts[0] != counts[1] or not actual:
+        raise ValueError(
+            "a tuple is several outputs, and both sides need as many, at least one: "
+            f"actual has {counts[0]} and expected has {counts[1]} tuple entries"
+        )
+    pooled, outputs = Tally(np.dtype(float), ()), []
+    for number, pair in enumerate(zip(actual, expected, strict=True)):
+        tally, errors = _compare_output(*pair, named, f"[{number}]")
+        pooled.merge(tally)
+        outputs.append(errors)
+    worst = [
+        element._replace(index=(number, *element.index))
+        for number, errors in enumerate(outputs)
+        for element in errors.worst
+    ]
+    overall = pooled.errors()
+    return replace(
+        overall,
+        dtype=", ".join(dict.fromkeys(errors.dtype for errors in outputs)),
+        worst=tuple(sorted(worst, key=lambda element: -abs(element.ulp))[: len(overall.worst)]),
+        outputs=tuple(outputs),
+    )
+
+
+def _compare_output(
+    actual: Any, expected: Any, named: np.dtype | None, position: str = ""
+) -> tuple[Tally, Errors]:
+    on_gpu = on_one_gpu(actual, expected, named)
+    actual, expected = on_gpu or (_on_host(actual), _on_host(expected))
     if actual.shape != expected.shape:
-        raise ValueError(f"actual has shape {actual.shape} and expected has shape {expected.shape}")
-    tally = Tally(actual.dtype, actual.shape)
-    tally.add(actual, expected)
-    return tally.errors()
+        raise ValueError(
+            f"actual{position} has shape {actual.shape} and expected{position} has shape "
+            f"{expected.shape}; shapes are never broadcast"
+        )
+    held = resolve_dtype(actual.dtype, named, f"actual{position}")
+    expected_held = resolve_dtype(expected.dtype, named, f"expected{position}")
+    _require_comparable(held, expected_held, named, position)
+    if on_gpu:
+        tally = tally_by_kernel(actual._replace(dtype=held), expected._replace(dtype=expected_held))
+        return tally, tally.errors()
+    return _compare_on_host(actual.view(held), expected.view(expected_held))
+
+
+def _on_host(value: Any) -> np.ndarray:
+    # to_numpy would copy the whole of a file that is in the other byte order.
+    return np.asarray(value) if isinstance(value, np.ndarray) else to_numpy(value)
+
+
+def _compare_on_host(actual: np.ndarray, expected: np.ndarray) -> tuple[Tally, Errors]:
+    # Walking in the wider array's memory order reads a mapped file once, from start to end.
+    strides = (expected if expected.itemsize > actual.itemsize else actual).strides
+    axes = sorted(range(actual.ndim), key=lambda axis: -abs(strides[axis]) or -np.inf)
+    tally = _stream(actual.transpose(axes), expected.transpose(axes))
+
+    def locate(flat: int) -> tuple[int, ...]:
+        return tuple(i for _, i in sorted(zip(axes, unravel(flat, tally.shape), strict=True)))
+
+    return tally, replace(tally.errors(locate), shape=actual.shape)
+
+
+def _require_comparable(
+    actual: np.dtype, expected: np.dtype, named: np.dtype | None, position: str
+) -> None:
+    if named is None:
+        float32 = np.dtype(np.float32)
+        if can_be_read_as(actual, float32) and is_floating(expected.newbyteorder("=")):
+            raise ValueError(ask_for_dtype(actual, None, f"actual{position}"))
+    elif not position and named.name not in (actual.name, expected.name):
+        raise ValueError(
+            f"dtype {named.name} fits neither actual ({actual.name}) nor expected "
+            f"({expected.name}). It says what void or integer data holds, and converts nothing: "
+            "to measure in another format's ULPs, pass round_to(actual, dtype)"
+        )
+
+
+def _stream(actual: np.ndarray, expected: np.ndarray) -> Tally:
+    in_place = is_readable(actual) and is_readable(expected)
+    work = list(pieces(actual.shape, _PIECE_IN_PLACE if in_place else _PIECE_COPIED))
+    share = -(-len(work) // _TALLIES)
+
+    def tally_from(first: int) -> Tally:
+        tally = Tally(actual.dtype.newbyteorder("="), actual.shape)
+        for offset, index in work[first : first + share]:
+            tally.add(actual[index], expected[index], offset)
+        return tally
+
+    return reduce(Tally.merge, map_on_cores(tally_from, range(0, len(work), share)))

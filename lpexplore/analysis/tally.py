@@ -20,7 +20,7 @@ SUMMARY = np.dtype(
         ("maxima", "f8", 2),  # abs, rel
         ("sums", "f8", 2),  # of |ULP|, of signed ULP
         ("worst", _ELEMENT, _WORST),
-        ("steps", "i8", (2, len(_STEP_ENDS))),  # away from zero, towards zero
+        ("steps", "i8", (len(_STEP_ENDS), 2)),  # away from zero, towards zero
         ("nonfinite", "i8", 2),  # mismatches, matches
     ]
 )
@@ -38,13 +38,16 @@ class Tally:
     def add(self, actual: np.ndarray, expected: np.ndarray, offset: int = 0) -> None:
         """Count a C-order run of the result that starts at flat index `offset`."""
         if actual.size != expected.size or actual.dtype.type is not self.dtype.type:
-            raise ValueError(f"a tally of {self.dtype} takes two runs of one size, the first of it")
+            raise ValueError(
+                f"a tally of {self.dtype} cannot compare {actual.size} {actual.dtype} values "
+                f"with {expected.size}"
+            )
         actual, expected = readable(actual), readable(expected)
-        loops().tally(
-            *(actual.ctypes.data, native_format(self.dtype)),
-            *(expected.ctypes.data, native_format(expected.dtype)),
-            *(offset, actual.size, self.summary.ctypes.data),
-        )
+        if self.dtype.kind in "iu" and np.abs(actual).max(initial=0) >= 2**53:
+            raise ValueError("integers from 2^53 up cannot be measured: float64 would round them")
+        result = (actual.ctypes.data, native_format(self.dtype))
+        reference = (expected.ctypes.data, native_format(expected.dtype))
+        loops().tally(*result, *reference, offset, actual.size, self.summary.ctypes.data)
 
     def merge(self, other: "Tally") -> "Tally":
         mine, theirs = self.summary, other.summary
@@ -60,7 +63,7 @@ class Tally:
         summary = self.summary
         mismatches, matches = summary["nonfinite"].tolist()
         steps = summary["steps"]
-        within = (steps[0] + steps[1]).cumsum() + matches
+        within = (steps[:, 0] + steps[:, 1]).cumsum() + matches
         measured = int(within[-1])
         max_abs, max_rel = summary["maxima"].tolist()
         mean_ulp, bias_ulp = (total / max(measured, 1) for total in summary["sums"].tolist())
@@ -97,7 +100,7 @@ def unravel(flat: int, shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def _histogram(steps: np.ndarray, exact: int) -> Histogram:
-    away, towards = np.add.reduceat(steps, _FIRST_STEP_OF_BIN, axis=1).tolist()
+    away, towards = np.add.reduceat(steps, _FIRST_STEP_OF_BIN).T.tolist()
     towards[0] += exact // 2
     away[0] += exact - exact // 2
     return Histogram((*towards[::-1], *away))

@@ -6,11 +6,11 @@ users view it as int16. Nothing tells which format such an array holds, so nothi
 
 import numpy as np
 
-from lpexplore.formats import FORMATS, is_floating
+from lpexplore.formats import FORMATS
 
 
 def is_void(dtype: np.dtype) -> bool:
-    return dtype.type is np.void and dtype.names is None
+    return dtype.type is np.void and dtype.names is None and dtype.subdtype is None
 
 
 def may_carry_floats(dtype: np.dtype) -> bool:
@@ -19,15 +19,16 @@ def may_carry_floats(dtype: np.dtype) -> bool:
     return is_void(dtype) or is_narrow_integer or (dtype.kind, dtype.itemsize) == ("u", 4)
 
 
-def can_be_read_as(stored: np.dtype, dtype: np.dtype) -> bool:
+def can_be_read_as(stored: np.dtype, dtype: np.dtype | None) -> bool:
     """Whether `stored` is void or an integer with the width of `dtype`."""
-    return (is_void(stored) or stored.kind in "iu") and stored.itemsize == dtype.itemsize
+    same_width = dtype is not None and stored.itemsize == dtype.itemsize
+    return same_width and (is_void(stored) or stored.kind in "iu")
 
 
 def resolve_dtype(stored: np.dtype, dtype: np.dtype | None, what: str) -> np.dtype:
     """What an array of dtype `stored` holds, given the `dtype` that the user named, if any."""
     if dtype is not None and can_be_read_as(stored, dtype):
-        return dtype if is_floating(dtype) or is_void(stored) else stored
+        return dtype if stored.isnative else dtype.newbyteorder()
     if may_carry_floats(stored):
         raise ValueError(ask_for_dtype(stored, dtype, what))
     return stored

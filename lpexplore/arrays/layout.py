@@ -9,17 +9,7 @@ import numpy as np
 
 def as_bits(array: np.ndarray) -> np.ndarray:
     """A view as unsigned integers, which every framework takes and NumPy copies fastest."""
-    return array.view(f"u{array.itemsize}")
-
-
-def compact(array: np.ndarray) -> np.ndarray:
-    """The array in C order, aligned and in native byte order; a copy only if it is not yet."""
-    flags = array.flags
-    if not array.dtype.isnative:
-        return array.astype(array.dtype.newbyteorder("="), order="C")
-    if flags.c_contiguous and flags.aligned:
-        return array
-    return as_bits(array).copy().view(array.dtype)
+    return array.view(f"{array.dtype.byteorder}u{array.itemsize}")
 
 
 def pieces(shape: tuple[int, ...], limit: int) -> Iterator[tuple[int, tuple[Any, ...]]]:

@@ -49,6 +49,33 @@ def like(value: Any, prototype: Any) -> Any:
     return _WRITERS[kind](to_numpy(value), device)
 
 
+def is_on_gpu(value: Any) -> bool:
+    match kind_of(value):
+        case "torch":
+            return bool(value.is_cuda)
+        case "jax":
+            return [device.platform for device in value.devices()] == ["gpu"]
+        case "paddle":
+            return bool(value.place.is_gpu_place())
+        case kind:
+            return kind == "cupy"
+
+
+def gpu_bits(tensor: Any) -> Any:
+    """A CuPy view of a GPU tensor's bits, as unsigned integers. Nothing leaves the device."""
+    import cupy
+
+    bits = 8 * as_dtype(tensor.dtype).itemsize
+    match kind_of(tensor):
+        case "torch":
+            tensor = cupy.from_dlpack(_torch_bits(tensor))
+        case "jax":
+            tensor = cupy.from_dlpack(tensor if bits > 16 else tensor.view(f"int{bits}"))
+        case "paddle":
+            tensor = cupy.from_dlpack(tensor.detach().view(f"int{bits}"))
+    return tensor.view(f"uint{bits}")
+
+
 def _from_python(value: Any) -> np.ndarray:
     array = np.asarray(value)
     if array.dtype.kind in "OSU":
@@ -56,12 +83,17 @@ def _from_python(value: Any) -> np.ndarray:
     return array
 
 
-def _from_torch(tensor: Any) -> np.ndarray:
+def _torch_bits(tensor: Any) -> Any:
+    """torch gives NumPy and DLPack neither bfloat16 nor fp8, but it does give integers."""
     import torch
 
+    plain = tensor.detach().to_dense().resolve_neg()
+    return plain.view(getattr(torch, f"int{8 * tensor.element_size()}"))
+
+
+def _from_torch(tensor: Any) -> np.ndarray:
     dtype = as_dtype(tensor.dtype)
-    bits = tensor.detach().to_dense().resolve_neg().view(getattr(torch, f"int{8 * dtype.itemsize}"))
-    return bits.cpu().numpy().view(dtype)
+    return _torch_bits(tensor).cpu().numpy().view(dtype)
 
 
 def _from_cupy(array: Any) -> np.ndarray:
@@ -86,7 +118,7 @@ def _to_torch(array: np.ndarray, device: Any) -> Any:
     import torch
 
     memory, strides, offset = _strided_memory(array)
-    flat = torch.from_numpy(memory).as_strided([memory.size], [1]).to(device)
+    flat = torch.from_numpy(memory).to(device)
     return flat.view(getattr(torch, array.dtype.name)).as_strided(array.shape, strides, offset)
 
 

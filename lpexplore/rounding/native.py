@@ -7,9 +7,10 @@ from functools import cache
 
 import numpy as np
 
-from lpexplore.arrays.layout import compact
+from lpexplore.arrays.carriers import ask_for_dtype, is_void
+from lpexplore.arrays.layout import as_bits
 from lpexplore.bundled import KERNELS
-from lpexplore.formats import FLOAT32, FLOAT64, format_of, is_floating
+from lpexplore.formats import FLOAT32, FLOAT64, FORMATS, format_of, is_floating
 from lpexplore.runtime.native import load_library
 
 
@@ -57,13 +58,25 @@ def native_format(dtype: np.dtype) -> NativeFormat:
     )
 
 
+def is_readable(array: np.ndarray) -> bool:
+    """Whether the loops can read `array` where it lies."""
+    return is_floating(array.dtype) and array.flags.c_contiguous and array.flags.aligned
+
+
 def readable(array: np.ndarray) -> np.ndarray:
-    """`array` as the loops need it: compact, and in one of the floating formats."""
-    if is_floating(array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype):
-        return compact(array)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"an array of dtype {array.dtype} does not hold real numbers")
-    return array.astype(np.float64, order="C")
+    """`array` itself if the loops can read it, or else a copy that they can."""
+    if is_readable(array):
+        return array
+    native = array.dtype.newbyteorder("=")
+    if is_floating(native):
+        # Gathering in memory order first leaves the transposing to be done within the cache.
+        bits = as_bits(array).astype(f"u{array.itemsize}", order="K")
+        return np.asarray(bits, order="C").view(native)
+    if array.dtype.kind in "biuf":
+        return array.astype(np.float64, order="C")
+    if is_void(array.dtype):
+        raise ValueError(ask_for_dtype(array.dtype, None, "the array"))
+    raise TypeError(f"dtype {array.dtype} is not supported; choose from {', '.join(FORMATS)}")
 
 
 @cache
