@@ -1,1 +1,18 @@
 """Compile, cache and launch CUDA kernels, on a GPU or on the host."""
+
+from lpexplore.runtime.context import BACKENDS, Launch, launching, resolve_backend
+from lpexplore.runtime.diagnosis import Check, diagnose, hardware
+from lpexplore.runtime.exceptions import KernelFault
+from lpexplore.runtime.kernel import Kernel
+
+__all__ = [
+    "BACKENDS",
+    "Check",
+    "Kernel",
+    "KernelFault",
+    "Launch",
+    "diagnose",
+    "hardware",
+    "launching",
+    "resolve_backend",
+]

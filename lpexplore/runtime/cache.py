@@ -24,20 +24,22 @@ def cached(suffix: str, ingredients: Iterable[str], build: Callable[[Path], obje
     `path` lies in a scratch folder of its own and is renamed into place when complete, so
     concurrent builders need no lock, and an interrupted one leaves nothing half written.
     """
+    product = directory() / (digest(ingredients) + suffix)
+    if not product.exists():
+        with scratch_folder() as scratch:
+            draft = Path(scratch, product.name)
+            build(draft)
+            draft.replace(product)
+    return product
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
     folder = directory()
-    product = folder / (digest(ingredients) + suffix)
-    if product.exists():
-        return product
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".build-", dir=folder)
+        return tempfile.TemporaryDirectory(prefix=".build-", dir=folder)
     except OSError as error:
         raise OSError(
             f"cannot write the build cache {folder} ({error.strerror}): "
             "set LPEXPLORE_CACHE to a writable folder"
         ) from error
-    with scratch:
-        draft = Path(scratch.name, product.name)
-        build(draft)
-        draft.replace(product)
-    return product

@@ -14,6 +14,10 @@ class CompileError(ValueError):
     """The source does not compile, or uses what the back end does not support."""
 
 
+class KernelError(RuntimeError):
+    """A launch failed in a way that is no KernelFault: an assertion, a trap, a lost worker."""
+
+
 @dataclass(eq=False)
 class KernelFault(RuntimeError):
     """A kernel did what a GPU faults or hangs on.
@@ -26,16 +30,17 @@ class KernelFault(RuntimeError):
     kind: str
     kernel: str
     backend: str
-    detail: str
     block: Index | None = None
     thread: Index | None = None
     argument: str | None = None
     offset: int | None = None
     size: int | None = None
+    detail: str = ""
 
     def __str__(self) -> str:
         place = f", block {self.block}, thread {self.thread}" if self.block else ""
-        return f"{self.kind} in kernel {self.kernel}{place}: {self.detail} [{self.backend}]"
+        detail = f": {self.detail}" if self.detail else ""
+        return f"{self.kind} in kernel {self.kernel} on {self.backend}{place}{detail}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), astuple(self)

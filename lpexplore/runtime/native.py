@@ -1,4 +1,4 @@
-"""Compiles the package's own C++ loops for this machine, and loads them."""
+"""Compiles the package's own C++ for this machine, and loads it."""
 
 import ctypes
 from functools import cache
@@ -6,17 +6,20 @@ from pathlib import Path
 
 from lpexplore.runtime import toolchain
 from lpexplore.runtime.cache import cached
+from lpexplore.runtime.source import Source
+
+
+def build_library(source: Path, *flags: str) -> Path:
+    """Build one freestanding C++17 file, unless the cache has it."""
+    compiler = toolchain.compiler()
+    flags = ("-O3", "-ffreestanding", *flags)
+    return cached(
+        ".so",
+        [compiler.identity, *flags, *Source.read(source).texts],
+        lambda output: compiler.build_library(source.absolute(), output, flags),
+    )
 
 
 @cache
 def load_library(source: Path) -> ctypes.CDLL:
-    """Build one freestanding C++17 file, which may include headers from its own folder."""
-    compiler = toolchain.compiler()
-    flags = ("-O3", "-ffreestanding")
-    texts = [path.read_text("utf-8") for path in (source, *sorted(source.parent.glob("*.h*")))]
-    library = cached(
-        ".so",
-        [compiler.identity, *flags, *texts],
-        lambda output: compiler.build_library(source, output, flags),
-    )
-    return ctypes.CDLL(str(library))
+    return ctypes.CDLL(str(build_library(source)))

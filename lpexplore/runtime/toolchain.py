@@ -9,9 +9,10 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from lpexplore.runtime.exceptions import BackendUnavailable, CompileError
 
@@ -21,6 +22,7 @@ _FLAGS = (
     "-march=native" if platform.machine() == "x86_64" else "-mcpu=native",
     "-ffp-contract=off",
     "-fno-math-errno",
+    "-fno-trapping-math",
     "-fno-strict-aliasing",
     "-fno-exceptions",
     "-fno-rtti",
@@ -46,22 +48,39 @@ class Compiler:
         program = Path(self.command[0]).stat()
         return f"{self.command} {program.st_size} {program.st_mtime_ns} {_FLAGS} {_cpu_features()}"
 
+    @cached_property
     def version(self) -> str:
-        return self.run(["--version"], Path.cwd()).partition("\n")[0]
+        with TemporaryDirectory() as scratch:
+            return self._run(["--version"], Path(scratch)).partition("\n")[0]
+
+    @property
+    def is_clang(self) -> bool:
+        return "clang" in self.version
+
+    def preprocess(self, source: Path, flags: Sequence[str]) -> str:
+        return self._run([*_FLAGS, *flags, "-E", "-x", "c++", source.name], source.parent)
+
+    def emit_unoptimised_ir(self, source: Path, flags: Sequence[str]) -> Path:
+        output = source.with_suffix(".ll")
+        stop_early = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
+        self._run([*_FLAGS, *flags, *stop_early, source.name, "-o", output.name], source.parent)
+        return output
 
     def build_library(self, source: Path, output: Path, flags: Sequence[str]) -> None:
-        arguments = [*_FLAGS, *_LIBRARY_FLAGS, *flags, "-x", "c++", str(source), "-o", str(output)]
-        self.run(arguments, output.parent)
+        """`source` is C++ (.cpp), or for clang LLVM's IR (.ll)."""
+        arguments = [*_FLAGS, *_LIBRARY_FLAGS, *flags, str(source), "-o", str(output)]
+        self._run(arguments, output.parent)
 
-    def run(self, arguments: Sequence[str], scratch: Path) -> str:
+    def _run(self, arguments: Sequence[str], scratch: Path) -> str:
         # Zig would keep a second, ever growing copy of each build in a cache of its own.
         zig_cache = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(scratch))
         result = subprocess.run(
             [*self.command, *arguments],
+            cwd=scratch,
             env=os.environ | zig_cache,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             errors="replace",
         )
         if result.returncode != 0:
@@ -79,7 +98,7 @@ def _find_compiler(named: str) -> Compiler:
     if named:
         program, *arguments = [named] if Path(named).is_file() else shlex.split(named)
         if found := shutil.which(program):
-            return Compiler((found, *arguments))
+            return Compiler((str(Path(found).absolute()), *arguments))
         raise BackendUnavailable(f"CXX names {program!r}, which is not a program; fix or unset CXX")
     if (ziglang := importlib.util.find_spec("ziglang")) and ziglang.origin:
         # `zig c++` would spend minutes building a standard library that nothing here uses.

@@ -1,0 +1,63 @@
+// The contract between a compiled kernel (shim/) and the engine that runs it (engine/).
+#pragma once
+
+namespace lpx {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+constexpr u32 kWarpSize = 32;
+constexpr u32 kMaxSharedVariables = 64;
+
+struct Index {
+  u32 x, y, z;
+};
+
+struct SharedVariable {
+  const char* name;
+  u64 size;
+};
+
+// One kernel, as its library exports it under the name `lpx_module`.
+struct Module {
+  bool uses_volatile;
+  const u32* signature;  // a code for each parameter, then 0
+  void (*kernel)();
+  void (*run_thread)(void (*kernel)(), const u8* parameters);
+  Index *thread_index, *block_index, *block_dim, *grid_dim;
+  u32 shared_count;
+  SharedVariable shared[kMaxSharedVariables];
+};
+
+// What a lane gets back from a meeting of its warp.
+enum class WarpOp : u32 {
+  kShuffle,    // the value that lane `argument` brought
+  kBallot,     // the mask of the lanes that brought a non-zero value
+  kMatch,      // the mask of the lanes that brought the same value
+  kActiveMask  // the mask of the lanes that came from the same call site, `argument`
+};
+
+#pragma GCC visibility push(default)
+extern "C" {
+void* lpx_static_shared(Module* module, const char* name, u64 size);
+void* lpx_dynamic_shared();
+
+// Waits for the block, and returns how many of its threads brought a true predicate.
+u32 lpx_barrier(u32 site, u32 line, bool predicate);
+u64 lpx_meet_warp(WarpOp op, u32 mask, u64 value, u32 argument);
+u32 lpx_lane();
+
+void lpx_misaligned(const void* address, u32 alignment, bool is_store);
+// Checks an atomic's address, and returns whether it lies in shared memory.
+bool lpx_check_atomic(const void* address, u32 size);
+void* lpx_copy(void* to, const void* from, u64 size);
+void* lpx_fill(void* to, int byte, u64 size);
+
+int lpx_print(const char* format, __builtin_va_list arguments);
+[[noreturn]] void lpx_trap(const char* reason, u32 line);
+}
+#pragma GCC visibility pop
+
+}  // namespace lpx

@@ -1,0 +1,17 @@
+// What a CUDA compiler provides without any #include. It precedes every kernel on the host.
+#pragma once
+
+#include "language.h"
+#include "vector_types.h"
+
+#include "atomics.h"
+#include "float_intrinsics.h"
+#include "integer_intrinsics.h"
+#include "math_functions.h"
+#include "threads.h"
+#include "warp.h"
+
+#include <cmath>
+#include <cstddef>
+
+#include "module.h"

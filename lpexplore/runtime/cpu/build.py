@@ -1,0 +1,86 @@
+"""Compiles one kernel for the host, against the shim and with a check on every access."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from lpexplore.runtime import headers
+from lpexplore.runtime.cache import cached
+from lpexplore.runtime.cpu import translate
+from lpexplore.runtime.cpu.struct_copies import check_struct_copies
+from lpexplore.runtime.exceptions import CompileError
+from lpexplore.runtime.headers import HOST, PORTABLE
+from lpexplore.runtime.source import Source
+from lpexplore.runtime.toolchain import Compiler
+
+_FLAGS = (
+    "-O2",
+    "-nostdinc",
+    "-fvisibility=hidden",
+    "-fno-plt",
+    # A mistake must reach the checks, and not be optimised away as undefined behaviour.
+    "-fwrapv",
+    "-fno-finite-loops",
+    "-fno-delete-null-pointer-checks",
+    "-fstack-clash-protection",
+    # So that a fault names the access that the source makes.
+    "-fno-tree-vectorize",
+    "-fno-tree-slp-vectorize",
+    "-w",
+    "-Wno-narrowing",
+)
+# The sanitizers only insert calls; kernels/host/engine/checks.h answers them.
+_SANITIZE = ("-fsanitize=kernel-address,alignment", "-fsanitize-recover=kernel-address,alignment")
+_ASAN_OPTIONS = ("asan-instrumentation-with-call-threshold=0", "asan-stack=0", "asan-globals=0")
+_GCC_FLAGS = (*_SANITIZE, *(f"--param={option}" for option in _ASAN_OPTIONS), "-fmax-errors=5")
+_CLANG_FLAGS = (
+    # Past the driver, which would link the sanitizers' runtimes.
+    *(part for flag in _SANITIZE for part in ("-Xclang", flag)),
+    *(part for option in _ASAN_OPTIONS for part in ("-mllvm", f"-{option}")),
+    "-fno-strict-float-cast-overflow",  # casts to integers saturate, as on a GPU
+    "-fno-unroll-loops",
+    "-Wno-register",
+    "-ferror-limit=5",
+)
+_REWRITERS = [Path(__file__).with_name(name) for name in ("translate.py", "struct_copies.py")]
+
+
+def build_kernel(compiler: Compiler, source: Source, name: str) -> Path:
+    flags = (*_FLAGS, *(_CLANG_FLAGS if compiler.is_clang else _GCC_FLAGS))
+    shim = (*headers.texts("shim"), *headers.texts("portable"))
+    recipe = [path.read_text("utf-8") for path in (HOST / "abi.h", *_REWRITERS)]
+    return cached(
+        ".so",
+        [compiler.identity, *flags, *recipe, *shim, name, *source.texts],
+        partial(_compile, compiler, source, name, flags),
+    )
+
+
+def _compile(
+    compiler: Compiler, source: Source, name: str, flags: tuple[str, ...], output: Path
+) -> None:
+    translated = output.with_name("translated.cpp")
+    try:
+        translation = translate.translate(_preprocess(compiler, source, output.parent))
+        entry = f"::lpx::bind({name}, {json.dumps(translation.uses_volatile)})"
+        trailer = f'# 1 "the kernel\'s name"\n::lpx::Module* lpx_module = {entry};\n'
+        translated.write_text(f"{translation.text}\n{trailer}", "utf-8")
+        if compiler.is_clang:
+            translated = compiler.emit_unoptimised_ir(translated, flags)
+            translated.write_text(check_struct_copies(translated.read_text("utf-8")), "utf-8")
+        compiler.build_library(translated, output, flags)
+    except CompileError as error:
+        translate.refuse_unsupported_header(str(error))
+        raise CompileError(f"kernel {name} does not compile:\n{error}") from None
+
+
+def _preprocess(compiler: Compiler, source: Source, scratch: Path) -> str:
+    forwarding = scratch / "include"
+    forwarding.mkdir()
+    for header, text in headers.forwarding_headers().items():
+        (forwarding / header).write_text(text)
+    copy = (scratch / source.file_name).with_suffix(".cu")
+    copy.write_text(source.text + "\n", "utf-8")
+    folders = (forwarding, PORTABLE, HOST / "shim")
+    flags = ["-nostdinc", "-w", *source.include_flags, *(f"-I{folder}" for folder in folders)]
+    return compiler.preprocess(copy, [*flags, "-include", str(HOST / "shim" / "prelude.h")])

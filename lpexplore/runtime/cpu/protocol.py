@@ -1,0 +1,56 @@
+"""The structures of kernels/host/engine/protocol.h."""
+
+import enum
+from ctypes import Structure, c_char, c_int64, c_uint8, c_uint32, c_uint64
+
+MAX_BUFFERS = 64
+PARAMETER_ALIGNMENT = 16
+
+
+class Outcome(enum.IntEnum):
+    FINISHED = 0
+    MISALIGNED = 1
+    OUT_OF_BOUNDS = 2
+    DEADLOCK = 3
+    LOCKSTEP = 4
+    TRAP = 5
+    CANNOT_RUN = 6
+
+
+class Request(Structure):
+    _fields_ = (
+        ("parameters", c_uint8 * 8192),
+        ("grid", c_uint32 * 3),
+        ("block", c_uint32 * 3),
+        ("dynamic_shared_size", c_uint32),
+        ("buffer_count", c_uint32),
+        ("shuffled", c_uint64),
+        ("seed", c_uint64),
+        ("buffers", c_uint64 * 3 * MAX_BUFFERS),  # file offset, begin, end
+        ("library", c_char * 4096),
+    )
+
+
+class Reply(Structure):
+    _fields_ = (
+        ("outcome", c_uint32),
+        ("block", c_uint32 * 3),
+        ("thread", c_uint32),
+        ("printed_size", c_uint32),
+        ("buffer", c_int64),
+        ("offset", c_int64),
+        ("size", c_uint64),
+        ("extent", c_uint64),
+        ("variable", c_char * 128),
+        ("detail", c_char * 512),
+        ("signature", c_uint32 * 1024),
+    )
+
+
+class Control(Structure):
+    _fields_ = (
+        ("request", Request),
+        ("reply", Reply),
+        ("windows", c_uint64 * MAX_BUFFERS),
+        ("printed", c_char * (1 << 20)),
+    )

@@ -1,0 +1,118 @@
+"""The textual steps from preprocessed CUDA to C++: refusals, and `__shared__` declarations.
+
+Every line keeps its number, so that the compiler's messages point into the user's own file.
+"""
+
+import re
+from dataclasses import dataclass
+
+from lpexplore.runtime.exceptions import CompileError
+from lpexplore.runtime.headers import HOST
+from lpexplore.runtime.source import blank_comments_and_strings, declared_name, split_at_commas
+
+_UNSUPPORTED_HEADERS = {
+    "WMMA (tensor cores)": r"mma\.h",
+    "CUB": r"cub/",
+    "Thrust": r"thrust/",
+    "cooperative groups": r"cooperative_groups",
+    "libcu++": r"cuda/",
+    "cuRAND": r"curand",
+}
+_UNSUPPORTED_CODE = {
+    "inline PTX (asm)": r"\b(?:asm|__asm|__asm__)\b",
+    "WMMA (tensor cores)": r"\bwmma\s*::|\bnvcuda\b",
+    "CUB": r"\bcub\s*::",
+    "cooperative groups": r"\bcooperative_groups\b",
+    "textures and surfaces": r"\bcuda(?:Texture|Surface)Object_t\b",
+    "host code or dynamic parallelism (a <<<...>>> launch)": r"<<<",
+    "warp functions without _sync": r"\b__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)\s*\(",
+}
+
+_LINE_MARKER = re.compile(r'^(# (\d+) "(.*)".*\n)', re.MULTILINE)
+_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(?:no)?unroll.*", re.MULTILINE)
+_PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
+# Shared memory is always well aligned here, and a typedef has no storage class.
+_NOT_FOR_TYPEDEF = re.compile(
+    rf"\b(?:static|extern)\b|\b(?:alignas|__attribute__)\s*{_PARENTHESES}"
+)
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    uses_volatile: bool
+
+
+def unsupported(feature: str, where: str) -> CompileError:
+    return CompileError(
+        f"{where}: the cpu back end does not support {feature}; it needs a GPU and backend='cuda'"
+    )
+
+
+def refuse_unsupported_header(message: str) -> None:
+    """Name the library, if the compiler's `message` is about one of its headers."""
+    for feature, header in _UNSUPPORTED_HEADERS.items():
+        if match := re.search(rf"^(.+?:\d+):\d+: fatal error: '?{header}", message, re.MULTILINE):
+            raise unsupported(feature, match[1]) from None
+
+
+def translate(preprocessed: str) -> Translation:
+    start, *parts = _LINE_MARKER.split(preprocessed)
+    pieces, uses_volatile = [start], False
+    for marker, line, file, code in zip(*(parts[i::4] for i in range(4)), strict=True):
+        if not file.startswith(str(HOST)):
+            visible = blank_comments_and_strings(code)
+            _refuse_unsupported_code(visible, file, int(line))
+            uses_volatile |= bool(re.search(r"\bvolatile\b", visible))
+            # The preprocessor leaves the macros in these unexpanded, and they only tune speed.
+            code = _rewrite_shared(_PRAGMA.sub("", code))
+        pieces += marker, code
+    return Translation("".join(pieces), uses_volatile)
+
+
+def _refuse_unsupported_code(code: str, file: str, first_line: int) -> None:
+    for feature, pattern in _UNSUPPORTED_CODE.items():
+        if match := re.search(pattern, code):
+            line = first_line + code.count("\n", 0, match.start())
+            raise unsupported(feature, f"{file}:{line}")
+
+
+def _rewrite_shared(code: str) -> str:
+    visible = blank_comments_and_strings(code)
+    # From the last to the first, so that positions hold.
+    for keyword in reversed(list(re.finditer(r"\b__shared__\b", visible))):
+        start = max(visible.rfind(end, 0, keyword.start()) for end in ";{}") + 1
+        end = _end_of_statement(visible, keyword.end())
+        code = code[:start] + _declare_shared(visible[start:end]) + code[end + 1 :]
+    return code
+
+
+def _end_of_statement(code: str, start: int) -> int:
+    depth = 0
+    for mark in re.finditer("[{};]", code[start:]):
+        depth += {"{": 1, "}": -1, ";": 0}[mark[0]]
+        if mark[0] == ";" and depth == 0:
+            return start + mark.start()
+    return len(code)
+
+
+def _declare_shared(declaration: str) -> str:
+    """Makes each variable a reference to memory that the engine allocates and bounds-checks.
+
+    `__shared__ float a[8]` becomes `typedef float a_t[8]; static auto& a = allocate<a_t>()`.
+    """
+    if declaration.rstrip().endswith("}"):  # an anonymous union has no name to bind
+        return re.sub(r"\bstatic\b", "", declaration).replace("__shared__", "static") + ";"
+    is_dynamic = re.search(r"\bextern\b", declaration)
+    declaration = _NOT_FOR_TYPEDEF.sub(lambda match: "\n" * match[0].count("\n"), declaration)
+    typedefs, references = [], ""
+    for declarator in split_at_commas(declaration.replace("__shared__", "typedef")):
+        if name := declared_name(declarator):
+            alias = f"lpx_shared_{name[0]}"
+            declarator = declarator[: name.start()] + alias + declarator[name.end() :]
+            call = f"dynamic_shared<{alias}>()"
+            if not is_dynamic:
+                call = f'static_shared<{alias}>("{name[0]}")'
+            references += f" static {alias}& {name[0]} = ::lpx::{call};"
+        typedefs.append(declarator)
+    return f"{','.join(typedefs)};{references}"

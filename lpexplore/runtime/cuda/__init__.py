@@ -1,0 +1,1 @@
+"""The cuda back end: compiled by NVRTC, and launched through CuPy."""

@@ -1,0 +1,130 @@
+"""Compiles CUDA source for a GPU with NVRTC, which itself needs no GPU.
+
+CuPy's own compiler is not used: it turns flush-to-zero on, whatever options it is given.
+"""
+
+import base64
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lpexplore.runtime import headers
+from lpexplore.runtime.cache import cached
+from lpexplore.runtime.exceptions import BackendUnavailable, CompileError
+from lpexplore.runtime.source import Source
+
+HOW_TO_INSTALL = "pip install 'lpexplore[cuda12]', or [cuda13] for CUDA 13"
+
+_OPTIONS = (
+    "--std=c++17",
+    "--fmad=false",
+    "--ftz=false",
+    "--device-as-default-execution-space",
+    "--ptxas-options=--verbose",
+    # What nvcc, and so the host shim, provides without being asked.
+    "--pre-include=cmath",
+    "--pre-include=cstddef",
+    "--pre-include=signature.h",
+)
+
+
+@dataclass(frozen=True)
+class Cubin:
+    image: bytes
+    lowered_names: dict[str, str]  # each requested name's symbol in the image
+    log: str  # warnings, and each kernel's registers and spills
+
+
+@cache
+def missing() -> str | None:
+    """What stands in the way, in words, or None."""
+    try:
+        version()
+    except (ImportError, RuntimeError):
+        return f"NVRTC is not installed ({HOW_TO_INSTALL})"
+    return None if _toolkit_headers() else f"CUDA's headers are not installed ({HOW_TO_INSTALL})"
+
+
+def version() -> str:
+    return "{}.{}".format(*_call("nvrtcVersion"))
+
+
+def compile_cubin(
+    source: Source | str | os.PathLike[str], names: Sequence[str], arch: str
+) -> Cubin:
+    """Compile the named kernels or template instances for an architecture such as "sm_90"."""
+    if problem := missing():
+        raise BackendUnavailable(f"cannot compile for a GPU: {problem}")
+    source = source if isinstance(source, Source) else Source.of(source)
+    stored = cached(
+        ".json",
+        [version(), arch, *_OPTIONS, *headers.texts("portable"), *names, *source.texts],
+        lambda output: output.write_text(json.dumps(_compile(source, names, arch))),
+    )
+    record = json.loads(stored.read_text())
+    return Cubin(base64.b64decode(record["image"]), record["lowered_names"], record["log"])
+
+
+def _compile(source: Source, names: Sequence[str], arch: str) -> dict[str, Any]:
+    forwarding = headers.forwarding_headers()
+    folders = (headers.PORTABLE, _toolkit_headers())
+    options = [f"-arch={arch}", *_OPTIONS, *source.include_flags, *(f"-I{f}" for f in folders)]
+    (program,) = _call(
+        "nvrtcCreateProgram",
+        *_encoded([source.text, source.file_name]),
+        len(forwarding),
+        _encoded(list(forwarding.values())),
+        _encoded(list(forwarding)),
+    )
+    try:
+        for name in names:
+            _call("nvrtcAddNameExpression", program, name.encode())
+        try:
+            _call("nvrtcCompileProgram", program, len(options), _encoded(options))
+        except RuntimeError as error:
+            reason = _log(program) or error
+            raise CompileError(f"kernel {names[0]} does not compile:\n{reason}") from None
+        lowered = [_call("nvrtcGetLoweredName", program, name.encode())[0] for name in names]
+        return {
+            "image": base64.b64encode(_fetch(program, "CUBIN")).decode(),
+            "lowered_names": dict(zip(names, map(bytes.decode, lowered), strict=True)),
+            "log": _log(program),
+        }
+    finally:
+        _call("nvrtcDestroyProgram", program)
+
+
+def _call(function: str, *arguments: Any) -> list[Any]:
+    from cuda.bindings import nvrtc
+
+    status, *results = getattr(nvrtc, function)(*arguments)
+    if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+        raise RuntimeError(f"{function} failed with {status.name}")
+    return results
+
+
+def _fetch(program: Any, product: str) -> bytes:
+    (size,) = _call(f"nvrtcGet{product}Size", program)
+    buffer = bytearray(size)
+    _call(f"nvrtcGet{product}", program, buffer)
+    return bytes(buffer)
+
+
+def _log(program: Any) -> str:
+    return _fetch(program, "ProgramLog").rstrip(b"\0\n").decode(errors="replace")
+
+
+def _encoded(texts: Sequence[str]) -> list[bytes]:
+    return [text.encode() for text in texts]
+
+
+@cache
+def _toolkit_headers() -> Path | None:
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    found = find_nvidia_header_directory("cudart")
+    return Path(found) if found else None
