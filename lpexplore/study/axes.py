@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lpexplore.analysis.budget import CONTRACTS
 from lpexplore.formats import FORMATS, format_of
 from lpexplore.limits import require_choice
+from lpexplore.runtime import BACKENDS
 from lpexplore.study.distributions import IDS, VALUES
 from lpexplore.study.inputs import valid_draw
 from lpexplore.study.layouts import LAYOUTS
@@ -16,7 +18,6 @@ from lpexplore.study.layouts import LAYOUTS
 if TYPE_CHECKING:
     from lpexplore.study.op import Op
 
-CONTRACTS = ("single", "stepwise", "narrow")
 RESERVED = (
     *("dtype", "variant", "distribution", "seed", "contract", "backend"),
     *("executor", "path", "progress", "options"),
@@ -91,8 +92,8 @@ def axes_of(op: "Op") -> dict[tuple[str, str], Axis]:
         Axis("variant", "variant", op.default_variant, tuple(op.variants)),
         Axis("distribution", "distribution", "normal", distributions, distributions),
         Axis("seed", "seed", 0),
-        Axis("contract", "contract", "single", tuple(CONTRACTS)),
-        Axis("backend", "backend", None, ("auto", "cpu", "cuda")),
+        Axis("contract", "contract", "single", CONTRACTS),
+        Axis("backend", "backend", None, BACKENDS),
     ]
     axes = {(axis.kind, axis.name): axis for axis in fixed}
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpexplore.analysis.report import VERDICTS, Finding, Report
+from lpexplore.analysis.trace import FormulaError
+from lpexplore.analysis.verdict import check
 from lpexplore.arrays import to_numpy
 from lpexplore.formats import is_floating
-from lpexplore.runtime import KernelFault, Launch, launching, resolve_backend
+from lpexplore.runtime import KernelFault, Launch, launching
 from lpexplore.runtime.exceptions import BackendUnavailable
 from lpexplore.study.inputs import Draw, Input
 from lpexplore.study.layouts import laid_out, layout_of, poisoned
@@ -83,8 +85,6 @@ def arrange(op: "Op", values: Arrays, params: Params) -> Arrays:
 def execute(op: "Op", values: Arrays, params: Params) -> Outcome:
     """Call the operator. Each run after the first has another order of atomics."""
     backend = op.setting(params, "backend")
-    if backend is not None:
-        resolve_backend(backend)  # a missing GPU is no bug of the operator's
     outcome = Outcome()
     for number in range(op.setting(params, "runs")):
         arrays = arrange(op, values, params)
@@ -130,16 +130,14 @@ def result_shapes(op: "Op", values: Arrays, params: Params) -> list[tuple[int, .
         return [np.shape(output) for output in outputs_of(op.formula_with(params)(*wide))]
 
 
-def misfit(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Exception | None:
-    """Takes out the results that cannot be compared with the formula's, and says why."""
+def is_misfit(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> bool:
+    """Whether `check` refused a result for its shape or dtype, which is the operator's doing."""
     wanted = result_shapes(op, values, params)
-    for result in outcome.results:
-        shapes = [output.shape for output in outputs_of(result)]
-        if shapes != wanted:
-            outcome.results.clear()
-            got, formula = (", ".join(map(str, each)) for each in (shapes, wanted))
-            return ValueError(f"the result has shape {got}, and the formula's has {formula}")
-    return None
+    return any(
+        [output.shape for output in outputs] != wanted
+        or not all(is_floating(output.dtype) for output in outputs)
+        for outputs in map(outputs_of, outcome.results)
+    )
 
 
 def run(op: "Op", params: Params) -> Point:
@@ -161,17 +159,15 @@ def judge(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Point:
 
 def _report(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Report:
     """The report on the worst run."""
-    from lpexplore.analysis.verdict import check
-
     formula, contract = op.formula_with(params), params["contract"]
     if outcome.error is None:
         try:
             reports = [check(each, formula, *values, contract=contract) for each in outcome.results]
             return max(reports, key=lambda report: VERDICTS.index(report.verdict))
-        except ValueError:
-            outcome.error = misfit(op, values, params, outcome)
-            if outcome.error is None:
+        except ValueError as error:
+            if isinstance(error, FormulaError) or not is_misfit(op, values, params, outcome):
                 raise
+            return _crash_report(error.with_traceback(None), contract)
     return _crash_report(outcome.error, contract)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpexplore.analysis.report import Report
+from lpexplore.analysis.verdict import check
 from lpexplore.arrays import FRAMEWORKS, kind_of, like, to_framework, to_numpy
 from lpexplore.display import Block, Headline, Shown, Table, counted
 from lpexplore.limits import require_choice
@@ -81,8 +82,6 @@ class Op(Shown):
         **named: Any,
     ) -> Report:
         """Call the operator on these arrays, and judge the result against its formula."""
-        from lpexplore.analysis.verdict import check
-
         arrays, params = self._bind(args, named)
         # `fn` may work in place, and the formula needs the inputs as they were.
         before = [x if _is_python_number(x) else to_numpy(x).copy() for x in arrays]

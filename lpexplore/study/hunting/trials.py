@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from lpexplore.analysis.trace import FormulaError
 from lpexplore.analysis.verdict import float32_could_overflow, verdict_of
 from lpexplore.runtime import KernelFault
 from lpexplore.study import cases
@@ -84,13 +85,14 @@ class Trials:
                 verdict_of(result, formula, *values, contract=case["contract"]) == "failed"
                 for result in outcome.results
             )
-        except Exception:
+        except Exception as error:
             if not self._defined(values, case):
                 return None
-            outcome.error = cases.misfit(self.op, values, case, outcome)
-            if outcome.error is None:
+            if isinstance(error, FormulaError) or not cases.is_misfit(
+                self.op, values, case, outcome
+            ):
                 raise
-            failed = True
+            outcome, failed = cases.Outcome([], outcome.launches, error.with_traceback(None)), True
         if failed and not self._defined(values, case):
             return None
         self.judged += 1
