@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,20 @@ from lpexplore.cli.options import html_option, write_page
 
 _FILES = "A file is .npy, .npz, .safetensors or raw bytes. FILE:KEY picks one array out of several."
 
-_dtype_option = click.option(
-    "--dtype",
-    "dtypes",
-    multiple=True,
-    metavar="[FILE=]D",
-    help="What void, integer or raw data holds, such as bf16.",
-)
-_shape_option = click.option(
-    "--shape", "shapes", multiple=True, metavar="[FILE=]M,N", help="The shape of raw bytes."
-)
+# Each applies to the files that do not say it themselves, or as FILE=VALUE to one of them.
+_FILE_OPTIONS = {
+    "--dtype": ("D", "What void, integer or raw data holds, such as bf16."),
+    "--shape": ("M,N", "The shape of raw bytes."),
+    "--byteorder": ("little|big", "The byte order of raw or void data.  [default: little]"),
+    "--order": ("C|F", "The memory order of raw bytes.  [default: C]"),
+}
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+
+
+def _file_options(command: Callable[..., int]) -> Callable[..., int]:
+    for flag, (value, text) in reversed(_FILE_OPTIONS.items()):
+        command = click.option(flag, multiple=True, metavar=f"[FILE=]{value}", help=text)(command)
+    return command
 
 
 def _limit(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
@@ -35,8 +39,7 @@ def _limit(_: click.Context, __: click.Parameter, value: float | None) -> float 
 @click.command(epilog=_FILES)
 @click.argument("actual")
 @click.argument("expected")
-@_dtype_option
-@_shape_option
+@_file_options
 @click.option("--atol", type=float, callback=_limit, help="Absolute tolerance.")
 @click.option("--rtol", type=float, callback=_limit, help="Relative tolerance.")
 @_json_option
@@ -44,12 +47,11 @@ def _limit(_: click.Context, __: click.Parameter, value: float | None) -> float 
 def compare(
     actual: str,
     expected: str,
-    dtypes: tuple[str, ...],
-    shapes: tuple[str, ...],
     atol: float | None,
     rtol: float | None,
     as_json: bool,
     html: Path | None,
+    **file_options: tuple[str, ...],
 ) -> int:
     """Measure the errors of ACTUAL against EXPECTED.
 
@@ -58,9 +60,10 @@ def compare(
     from lpexplore.cli.comparison import Comparison
     from lpexplore.cli.files import Dumps
 
-    dumps = Dumps([actual, expected], dtypes, shapes)
+    dumps = Dumps([actual, expected], file_options)
     tolerance = None if atol is None and rtol is None else (atol or 0.0, rtol or 0.0)
-    comparison = Comparison.of(dumps.read_pairs(actual, expected), dumps.dtype(actual), tolerance)
+    pairs = dumps.read_pairs(actual, expected)
+    comparison = Comparison.of(pairs, dumps.settings(actual).get("dtype"), tolerance)
     write_page(html, f"{actual} against {expected}", [comparison], plotted=comparison.errors)
     _show(comparison, "compare", as_json)
     return int(bool(comparison.outside))
@@ -78,8 +81,7 @@ def compare(
     metavar="NAME",
     help="What the implementation may do: single, stepwise or narrow.",
 )
-@_dtype_option
-@_shape_option
+@_file_options
 @_json_option
 @html_option
 def check(
@@ -87,10 +89,9 @@ def check(
     inputs: tuple[str, ...],
     formula: str,
     contract: str,
-    dtypes: tuple[str, ...],
-    shapes: tuple[str, ...],
     as_json: bool,
     html: Path | None,
+    **file_options: tuple[str, ...],
 ) -> int:
     """Say whether the errors in ACTUAL are rounding or a bug.
 
@@ -103,7 +104,7 @@ def check(
     for argument in (actual, *inputs):
         if argument.startswith("--"):
             raise click.NoSuchOption(argument)
-    dumps = Dumps([actual, *inputs], dtypes, shapes)
+    dumps = Dumps([actual, *inputs], file_options)
     outputs = tuple(dumps.read(actual).values())
     with redirect_stdout(sys.stderr):  # what the user's file prints must not spoil the JSON
         function = read_formula(formula)

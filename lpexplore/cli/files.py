@@ -4,7 +4,7 @@ import inspect
 import re
 import runpy
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +15,30 @@ from lpexplore.formats import as_dtype
 
 
 class Dumps:
-    """Reads FILE or FILE:KEY, with `--dtype` and `--shape` given for all files or as FILE=VALUE."""
+    """Reads FILE or FILE:KEY. `options` are `load`'s keywords, each as VALUE or FILE=VALUE."""
 
-    def __init__(self, arguments: Sequence[str], dtypes: Sequence[str], shapes: Sequence[str]):
-        self._dtypes = {k: as_dtype(v) for k, v in _by_file("--dtype", dtypes, arguments).items()}
-        self._shapes = {k: _shape(v) for k, v in _by_file("--shape", shapes, arguments).items()}
+    def __init__(self, arguments: Sequence[str], options: Mapping[str, Sequence[str]]) -> None:
+        self._settings: dict[str, dict[str, Any]] = {file: {} for file in ("", *arguments)}
+        for name, values in options.items():
+            for value in values:
+                self._add_setting(name, value)
 
-    def dtype(self, argument: str) -> np.dtype | None:
-        return self._dtypes.get(argument, self._dtypes.get(""))
+    def _add_setting(self, name: str, value: str) -> None:
+        file, _, text = value.rpartition("=")
+        if file not in self._settings:
+            files = ", ".join(filter(None, self._settings))
+            raise ValueError(f"--{name} {value} names none of the files: {files}")
+        setting = _PARSERS[name](text)
+        if self._settings[file].setdefault(name, setting) != setting:
+            raise ValueError(f"--{name} is given twice; for one file write --{name} FILE={text}")
+
+    def settings(self, argument: str) -> dict[str, Any]:
+        return self._settings[""] | self._settings[argument]
 
     def read(self, argument: str) -> dict[str, np.ndarray]:
         """The arrays by name; a file of one array calls it ""."""
         path, key = _split_key(argument)
-        shape = self._shapes.get(argument, self._shapes.get(""))
-        loaded = load_dump(path, self.dtype(argument), shape=shape)
+        loaded = load_dump(path, **self.settings(argument))
         arrays = loaded if isinstance(loaded, dict) else {"": loaded}
         if not arrays:
             raise ValueError(f"{path} holds no array")
@@ -95,24 +105,20 @@ def read_formula(argument: str) -> Callable[..., Any]:
     return defined[name]
 
 
-def _by_file(flag: str, values: Sequence[str], arguments: Sequence[str]) -> dict[str, str]:
-    """The value for every other file is under ""."""
-    chosen: dict[str, str] = {}
-    for value in values:
-        file, _, setting = value.rpartition("=")
-        if file and file not in arguments:
-            raise ValueError(f"{flag} {value} names none of the files: {', '.join(arguments)}")
-        if chosen.setdefault(file, setting) != setting:
-            raise ValueError(f"{flag} is given twice; for one file write {flag} FILE={setting}")
-    return chosen
-
-
 def _shape(text: str) -> tuple[int, ...]:
     sizes = re.split(r"[,x×\s]+", text.lower().strip("()[] ,"))
     try:
         return tuple(map(int, filter(None, sizes)))
     except ValueError:
         raise ValueError(f"--shape takes sizes such as 17,31, not {text!r}") from None
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "dtype": as_dtype,
+    "shape": _shape,
+    "byteorder": str.lower,
+    "order": str.upper,
+}
 
 
 def _split_key(argument: str) -> tuple[Path, str | None]:

@@ -19,9 +19,8 @@ from nbformat.v4 import new_code_cell, new_output
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import NotebookExecutionManager
 
-from lpexplore.report import guard, kernelspec
+from lpexplore.report import FINISHED_MIME_TYPE, RECORD_MIME_TYPE, guard, kernelspec
 from lpexplore.report.jobs import Job
-from lpexplore.report.records import RECORD_MIME_TYPE
 
 _STARTUP_SECONDS = 120
 _QUIET = logging.Logger("lpexplore.report", logging.CRITICAL)  # failures are reported, not logged
@@ -174,8 +173,8 @@ class _Client(PapermillNotebookClient):
             return None  # meant for an `Output` widget, not for the whole cell
         elif kind == "display_data" and RECORD_MIME_TYPE in content["data"]:
             self.execution.records.append(content["data"][RECORD_MIME_TYPE])
-        elif kind == "display_data" and guard.FINISHED_MIME_TYPE in content["data"]:
-            self._notice_end(content["data"][guard.FINISHED_MIME_TYPE]["hidden"], index)
+        elif kind == "display_data" and FINISHED_MIME_TYPE in content["data"]:
+            self._notice_end(content["data"][FINISHED_MIME_TYPE]["hidden"], index)
         return super().process_message(msg, cell, index)
 
     def _notice_end(self, hidden: list[dict[str, Any]], final_index: int) -> None:

@@ -1,9 +1,10 @@
-"""The three files of one run: NAME.json, NAME.ipynb and NAME.html."""
+"""The files of a report: three for each notebook, and three about them all."""
 
 import copy
 import json
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ import nbformat
 from nbconvert.filters import strip_ansi
 from nbformat import NotebookNode
 
+from lpexplore.pages.index import index_page
 from lpexplore.pages.notebook import notebook_page
 from lpexplore.pages.outcome import Outcome
-from lpexplore.report import documents, kernelspec
+from lpexplore.pages.summaries import junit_xml, markdown_summary
+from lpexplore.report import RECORD_MIME_TYPE, documents, kernelspec
 from lpexplore.report.execution import Execution
 from lpexplore.report.provenance import provenance
-from lpexplore.report.records import RECORD_MIME_TYPE, shortened
+from lpexplore.report.records import shortened
 from lpexplore.storage import plain, write_atomically
 
 _WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
@@ -24,7 +27,13 @@ _TITLE = re.compile(r"\s*# +([^\r\n]+)")
 _LONGEST_MESSAGE = 400  # the page has the whole of it, at the cell
 
 
-def export(execution: Execution, out: Path) -> Outcome:
+def write_overviews(outcomes: Sequence[Outcome], out: Path) -> None:
+    write_atomically(out / "index.html", index_page(outcomes))
+    write_atomically(out / "summary.md", markdown_summary(outcomes))
+    write_atomically(out / "junit.xml", junit_xml(outcomes))
+
+
+def write_notebook(execution: Execution, out: Path) -> Outcome:
     job = execution.job
     document = _document(execution)
     outcome = documents.outcome(document)

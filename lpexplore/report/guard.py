@@ -11,7 +11,8 @@ import time
 import traceback
 from typing import Any
 
-FINISHED_MIME_TYPE = "application/vnd.lpexplore.finished+json"
+from lpexplore.report import FINISHED_MIME_TYPE
+
 FINAL_CELL = f"await __import__('sys').modules[{__name__!r}].finish()"
 _GRACE_SECONDS = 5  # for background work to end; a loop that polls for ever is no failure
 

@@ -8,9 +8,9 @@ from lpexplore.analysis.report import VERDICTS
 from lpexplore.charts import Curves, Grid
 from lpexplore.display import Shown, Table, cell_text, counted
 from lpexplore.limits import require_choice
+from lpexplore.report import RECORD_MIME_TYPE
 from lpexplore.storage import plain
 
-RECORD_MIME_TYPE = "application/vnd.lpexplore.record+json"
 _LONGEST_SUMMARY = 300
 
 

@@ -1,51 +1,67 @@
 """Running notebooks side by side, and writing the report's folder."""
 
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
 
-from lpexplore.pages.index import index_page
 from lpexplore.pages.outcome import Outcome
-from lpexplore.pages.summaries import junit_xml, markdown_summary
 from lpexplore.report.execution import Execution
-from lpexplore.report.export import export
 from lpexplore.report.jobs import Job
-from lpexplore.storage import write_atomically
-
-_OVERVIEWS = {"index.html": index_page, "summary.md": markdown_summary, "junit.xml": junit_xml}
 
 
 def run_jobs(jobs: Sequence[Job], out: Path, workers: int, cell_timeout: int) -> list[Outcome]:
-    """Ctrl-C stops the kernels and keeps what they had made, then goes on up."""
+    """After Ctrl-C, what the notebooks had made is written before KeyboardInterrupt is raised."""
     out.mkdir(parents=True, exist_ok=True)
     total = sum(len(job.notebook.cells) + 1 for job in jobs)  # with the runner's own cell
-    # Threads are enough: the work is done in the kernels' processes.
-    with (
-        tqdm(total=total, unit="cell", leave=False, disable=None) as bar,
-        ThreadPoolExecutor(workers) as pool,
-    ):
+    outcomes = {}
+    with tqdm(total=total, unit="cell", leave=False, disable=None) as bar:
         executions = [Execution(job, cell_timeout, bar.update) for job in jobs]
-        futures = [pool.submit(_run, execution, out) for execution in executions]
-        try:
+        # Threads are enough: the work is done in the kernels' processes.
+        with ThreadPoolExecutor(workers) as pool, _interruptible(executions):
+            futures = [pool.submit(_run, execution) for execution in executions]
+            from lpexplore.report import export  # two seconds, spent while the kernels start
+
             for future in as_completed(futures):
-                _say(_status_line(future.result()))
-        finally:
-            for execution in executions:
-                execution.interrupt()
-            outcomes = [future.result() for future in futures]
-            for file_name, render in _OVERVIEWS.items():
-                write_atomically(out / file_name, render(outcomes))
-    return outcomes
+                outcome = export.write_notebook(future.result(), out)
+                outcomes[outcome.name] = outcome
+                _say(_status_line(outcome))
+            in_order = [outcomes[job.name] for job in jobs]
+            export.write_overviews(in_order, out)
+    return in_order
 
 
-def _run(execution: Execution, out: Path) -> Outcome:
+@contextmanager
+def _interruptible(executions: Sequence[Execution]) -> Iterator[None]:
+    """Ctrl-C, or a CI server's SIGTERM, stops the kernels and lets the block run to its end."""
+
+    def interrupt(*_: object) -> None:
+        for execution in executions:
+            execution.interrupt()
+
+    signals = (signal.SIGINT, signal.SIGTERM)
+    before = {number: signal.signal(number, interrupt) for number in signals}
+    try:
+        yield
+    except BaseException:
+        interrupt()  # the report cannot be written, so nothing is worth waiting for
+        raise
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if any(execution.interrupted.is_set() for execution in executions):
+        raise KeyboardInterrupt
+
+
+def _run(execution: Execution) -> Execution:
     if not execution.interrupted.is_set():
         _say(f"running    {execution.job.path.name}")
     execution.run()
-    return export(execution, out)
+    return execution
 
 
 def _status_line(outcome: Outcome) -> str:

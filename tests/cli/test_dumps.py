@@ -35,7 +35,8 @@ def dumps(tmp_path, monkeypatch):
     cut = (exact.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
     holed = sound.copy()
     holed[3, 5] = np.nan
-    for name, array in dict(x=x, y=y, exact=exact, sound=sound, cut=cut, holed=holed).items():
+    arrays = {"x": x, "y": y, "exact": exact, "sound": sound, "cut": cut, "holed": holed}
+    for name, array in arrays.items():
         np.save(name, array)
     sound.tofile("sound.bin")
     exact.astype(np.float32).tofile("exact.bin")
@@ -82,6 +83,12 @@ def test_raw_files_may_each_have_their_own_dtype(run):
     assert run("compare", "sound.bin", "exact.bin", *options) == run(
         "compare", "sound.npy", "exact.npy"
     )
+
+
+def test_raw_bytes_may_be_big_endian_and_in_fortran_order(run):
+    np.load("sound.npy").view(np.uint16).T.byteswap().tofile("other.bin")
+    options = ("--shape", "30,40", "--byteorder", "other.bin=big", "--order", "other.bin=f")
+    assert run("compare", "other.bin", "sound.npy", *options, "--atol", "0")[0] == 0
 
 
 def test_archives_are_matched_by_key(run):

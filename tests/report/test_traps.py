@@ -120,7 +120,6 @@ def test_ctrl_c_stops_the_kernel_and_keeps_the_output(tmp_path):
     with subprocess.Popen(
         command("report", slow, queued, "--jobs", 1),
         cwd=tmp_path,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while not (tmp_path / "begun").exists() and process.poll() is None:
             time.sleep(0.05)
