@@ -13,6 +13,7 @@ from lpexplore.study import Op, indices
 _SOURCE = "embedding.cu"
 _ATOMIC_BLOCK = (128, 8)  # columns, lookups
 _NO_PADDING = -1
+_MISALIGNED = "embedding_backward_misaligned"
 
 
 def formula(table: Any, ids: Any, padding_idx: int | None = None) -> Any:
@@ -68,7 +69,7 @@ def _backward_atomic(
     if grad.size:
         grid = (ceil_div(ids.size, _ATOMIC_BLOCK[1]),)
         arguments = (out, *_with_strides(grad), ids, *grad.shape, padding)
-        kernel(_SOURCE, name, grad.dtype)(grid, _ATOMIC_BLOCK, arguments)
+        kernel(_SOURCE, name, grad.dtype, may_fault=name == _MISALIGNED)(grid, _ATOMIC_BLOCK, arguments)
     return out
 
 
@@ -128,7 +129,7 @@ embedding_backward = Op(
     variants={
         "deterministic": _backward_deterministic,
         "paired_atomic": partial(_backward_atomic, "embedding_backward_paired_atomic"),
-        "misaligned": partial(_backward_atomic, "embedding_backward_misaligned"),
+        "misaligned": partial(_backward_atomic, _MISALIGNED),
     },
     name="embedding_backward",
     sizes=_SIZES,
