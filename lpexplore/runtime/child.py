@@ -6,8 +6,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 from typing import Generic, TypeVar
+
+Reply = TypeVar("Reply")
 
 
 class Child:
@@ -19,8 +22,8 @@ class Child:
     def __init__(self, arguments: Sequence[str], inherited: Sequence[int] = ()) -> None:
         their_requests, requests = os.pipe()
         replies, their_replies = os.pipe()
-        self.requests = os.fdopen(requests, "wb", buffering=0)
-        self.replies = os.fdopen(replies, "rb", buffering=0)
+        self.requests = Connection(requests, readable=False)
+        self.replies = Connection(replies, writable=False)
         try:
             self.process = subprocess.Popen(
                 [sys.executable, *arguments, str(their_requests), str(their_replies)],
@@ -32,6 +35,22 @@ class Child:
         finally:
             os.close(their_requests)
             os.close(their_replies)
+
+    def ask(self, exchange: Callable[[], Reply | None]) -> Reply | None:
+        """Send a request and await its reply, with `exchange`. None means that the child died.
+
+        An interruption kills the child, which is how Ctrl-C ends a kernel that never would.
+        """
+        reply = None
+        try:
+            with suppress(EOFError, BrokenPipeError):
+                reply = exchange()
+            if not reply:
+                self.process.wait()
+        finally:
+            if not reply:
+                self.stop()
+        return reply or None
 
     def disown(self) -> None:
         """Let go of the process without ending it, as a forked copy of its parent must."""

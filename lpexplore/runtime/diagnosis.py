@@ -24,7 +24,7 @@ class Check(NamedTuple):
 
 def hardware(backend: str) -> str:
     if resolve_backend(backend) == "cuda":
-        return device.name()
+        return device.gpus()[0].name
     return f"{toolchain.cpu_name()}, {os.cpu_count()} cores"
 
 
@@ -34,7 +34,7 @@ def diagnose() -> list[Check]:
         _check("build cache", _try_cache, required=True),
         _check("C++ compiler", _describe_compiler, required=True),
         _check("cpu back end", lambda: _try_launch("cpu"), required=True),
-        _check("GPU", lambda: _unless(device.missing_gpu(), device.name)),
+        _check("GPU", lambda: _unless(device.missing_gpu(), lambda: device.gpus()[0].name)),
         _check("CuPy", lambda: _unless(device.missing_cupy(), lambda: "installed")),
         _check("NVRTC", lambda: _unless(nvrtc.missing(), nvrtc.version)),
         _check("cuda back end", lambda: _try_launch("cuda")),

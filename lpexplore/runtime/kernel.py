@@ -7,8 +7,8 @@ from typing import Any
 
 from lpexplore.runtime import context
 from lpexplore.runtime.context import Launch, resolve_backend
-from lpexplore.runtime.cpu.program import cpu_program
-from lpexplore.runtime.cuda.program import cuda_program
+from lpexplore.runtime.cpu import program as cpu
+from lpexplore.runtime.cuda import program as cuda
 from lpexplore.runtime.geometry import checked_geometry
 from lpexplore.runtime.source import Source
 
@@ -62,10 +62,10 @@ class Kernel:
         for log in enclosing.logs:
             log.append(launch)
         if launch.backend == "cuda":
-            cuda_program(self._source, self.name).launch(geometry, args, self._may_fault)
+            cuda.launch(self._source, self.name, geometry, args, self._may_fault)
         else:
             seed = enclosing.atomic_seed if atomic_seed is None else operator.index(atomic_seed)
-            cpu_program(self._source, self.name).launch(geometry, args, seed)
+            cpu.launch(self._source, self.name, geometry, args, seed)
         return launch
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from lpexplore.arrays import kind_of
 from lpexplore.display import counted
 from lpexplore.formats import BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2, as_dtype, format_of, is_floating
+from lpexplore.runtime.device_arrays import on_device
 from lpexplore.runtime.source import Source
 
 # The encoding of kernels/host/portable/signature.h.
@@ -45,7 +47,7 @@ class Parameter:
         return f"a scalar of type {self.dtype}"
 
     def accept(self, value: Any) -> Any:
-        """The bytes of a scalar, or an array as it is."""
+        """The bytes of a scalar, a DeviceArray, or a host array as it is."""
         if self.is_pointer:
             return _NULL if value is None else self._array(value)
         if isinstance(value, np.generic | np.ndarray):
@@ -60,7 +62,7 @@ class Parameter:
         dtype = array.dtype if isinstance(array.dtype, np.dtype) else as_dtype(array.dtype)
         if dtype is not self.dtype and not _can_point_at(self.dtype, dtype):
             raise self._refusal(f"an array of {dtype}")
-        return array
+        return array if isinstance(array, np.ndarray) else on_device(array) or array
 
     def _numpy_scalar(self, value: np.generic | np.ndarray) -> bytes:
         dtype = self.dtype
@@ -124,15 +126,18 @@ class Signature:
             )
         return cls(kernel, parameters)
 
+    @cached_property
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters]
+
     def bind(self, arguments: Sequence[Any]) -> list[Any]:
         """Each argument as bytes or as an array, or an error that names the first wrong one."""
         if not isinstance(arguments, tuple | list):
             raise TypeError(f"args must be a tuple, not a {type(arguments).__name__}")
         if len(arguments) != len(self.parameters):
-            names = ", ".join(parameter.name for parameter in self.parameters)
             raise TypeError(
                 f"kernel {self.kernel} takes {counted(len(self.parameters), 'argument')} "
-                f"({names}), and got {len(arguments)}"
+                f"({', '.join(self.names)}), and got {len(arguments)}"
             )
         try:
             return list(map(Parameter.accept, self.parameters, arguments))

@@ -5,14 +5,13 @@ its strides and its misalignment, and arrays that overlap still do.
 """
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lpexplore.arrays import to_numpy
-from lpexplore.runtime.signature import Signature
 
 # Every allocator aligns to this, and no access on a GPU needs more. So an address modulo this is
 # a view's offset, and does not depend on where the allocation happened to fall.
@@ -23,14 +22,14 @@ _memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
 
 
 class Span(NamedTuple):
-    """The bytes that an array argument reaches, as addresses in this process."""
+    """The bytes that an array argument reaches, as addresses."""
 
     begin: int
     end: int
     first: int  # of its first element; above `begin` if a stride is negative
     position: int
     name: str
-    array: np.ndarray
+    array: Any
 
 
 @dataclass
@@ -57,12 +56,15 @@ class Buffer:
         ctypes.memmove(copy + self.lead, self.begin, self.end - self.begin)
 
 
-def stage(signature: Signature, arguments: Sequence[Any]) -> list[Buffer]:
-    spans = [
-        _span(position, signature.parameters[position].name, argument)
+def stage(names: Sequence[str], arguments: Sequence[Any]) -> list[Buffer]:
+    return merge_overlaps(
+        _span(position, names[position], argument)
         for position, argument in enumerate(arguments)
         if type(argument) is not bytes
-    ]
+    )
+
+
+def merge_overlaps(spans: Iterable[Span]) -> list[Buffer]:
     buffers: list[Buffer] = []
     for span in sorted(spans):
         if buffers and span.begin < buffers[-1].end and span.begin < span.end:
@@ -102,7 +104,7 @@ def write_back(kernel: str, buffers: Sequence[Buffer], copies: Sequence[int]) ->
             elif not any(other.array.flags.writeable for other in buffer.spans):
                 raise ValueError(
                     f"kernel {kernel} writes to argument {span.name}, which is read-only or "
-                    "lives on another device; pass a writable NumPy array"
+                    "cannot be changed in place; pass a writable array"
                 )
     for change in changes:
         ctypes.memmove(*change)

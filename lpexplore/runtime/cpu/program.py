@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 from typing import Any
 
@@ -13,6 +13,7 @@ from lpexplore.runtime.cpu.build import build_kernel
 from lpexplore.runtime.cpu.failures import Failure
 from lpexplore.runtime.cpu.protocol import PARAMETER_ALIGNMENT, Outcome
 from lpexplore.runtime.cpu.worker import Worker, file_offset, workers
+from lpexplore.runtime.device_arrays import with_host_mirrors
 from lpexplore.runtime.geometry import Geometry
 from lpexplore.runtime.signature import Signature
 from lpexplore.runtime.source import Source
@@ -28,11 +29,10 @@ class CpuProgram:
         with workers.borrow() as worker:
             self._run(worker, _NO_BLOCKS, [], None)
             codes = list(takewhile(bool, worker.control.reply.signature))
-        self._signature = Signature.decode(source, name, codes)
+        self.signature = Signature.decode(source, name, codes)
 
-    def launch(self, geometry: Geometry, args: Sequence[Any], atomic_seed: int | None) -> None:
-        arguments = self._signature.bind(args)
-        buffers = stage(self._signature, arguments)
+    def launch(self, geometry: Geometry, atomic_seed: int | None, arguments: list[Any]) -> None:
+        buffers = stage(self.signature.names, arguments)
         with workers.borrow() as worker:
             try:
                 copies = worker.open_windows([buffer.size for buffer in buffers])
@@ -77,5 +77,8 @@ def _send(worker: Worker, arguments: list[Any], buffers: list[Buffer], copies: l
 _cached_program = lru_cache(maxsize=4096)(CpuProgram)
 
 
-def cpu_program(source: Source, name: str) -> CpuProgram:
-    return _cached_program(toolchain.compiler(), source, name)
+def launch(
+    source: Source, name: str, geometry: Geometry, args: Sequence[Any], atomic_seed: int | None
+) -> None:
+    program = _cached_program(toolchain.compiler(), source, name)
+    with_host_mirrors(program.signature.bind(args), partial(program.launch, geometry, atomic_seed))

@@ -33,25 +33,19 @@ class Worker(Child):
         self._windows: dict[int, ctypes.Array[ctypes.c_char]] = {}
         script = str(Path(__file__).with_name("serve.py"))
         super().__init__(["-I", "-S", script, str(engine), str(self._file)], [self._file])
-        if not self._await_reply():
+        if not self.ask(self._await_byte):
             raise BackendUnavailable("the cpu back end's worker process did not start")
 
     def answer(self) -> bool:
         """Have it answer the request in `control`. False if that killed it."""
-        return self._await_reply(b"!")
+        return bool(self.ask(self._exchange_bytes))
 
-    def _await_reply(self, request: bytes = b"") -> bool:
-        replied = False
-        try:
-            if request:
-                self.requests.write(request)
-            replied = bool(self.replies.read(1))
-            if not replied:
-                self.process.wait()
-        finally:
-            if not replied:  # also on Ctrl-C, which is how a kernel that never ends is stopped
-                self.stop()
-        return replied
+    def _exchange_bytes(self) -> bytes:
+        os.write(self.requests.fileno(), b"!")
+        return self._await_byte()
+
+    def _await_byte(self) -> bytes:
+        return os.read(self.replies.fileno(), 1)
 
     def open_windows(self, sizes: Sequence[int]) -> list[int]:
         """The address in this process of a window of each size."""

@@ -3,11 +3,17 @@
 import ctypes
 from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from lpexplore.runtime import nvrtc
 
 _DRIVER_LIBRARY = "libcuda.so.1"
-_COMPUTE_CAPABILITY_MAJOR, _COMPUTE_CAPABILITY_MINOR = 75, 76  # CUdevice_attribute
+_COMPUTE_CAPABILITY_MAJOR, _COMPUTE_CAPABILITY_MINOR = 75, 76  # of CUdevice_attribute
+
+
+class Gpu(NamedTuple):
+    name: str
+    architecture: str
 
 
 @cache
@@ -16,30 +22,32 @@ def missing() -> str | None:
     return missing_gpu() or missing_cupy() or nvrtc.missing()
 
 
+def missing_gpu() -> str | None:
+    return None if gpus() else f"no NVIDIA GPU is visible, or its driver ({_DRIVER_LIBRARY}) is not"
+
+
 def missing_cupy() -> str | None:
     return None if find_spec("cupy") else f"CuPy is not installed ({nvrtc.HOW_TO_INSTALL})"
 
 
-def missing_gpu() -> str | None:
+@cache
+def gpus() -> list[Gpu]:
+    """Asked once, since a forked process can no longer talk to the driver."""
     try:
         driver = ctypes.CDLL(_DRIVER_LIBRARY)
     except OSError:
-        return f"there is no NVIDIA GPU, or no driver for it ({_DRIVER_LIBRARY})"
-    count = ctypes.c_int()
-    if (status := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))) or not count:
-        return f"the NVIDIA driver finds no usable GPU (CUDA error {status})"
-    return None
+        return []
+    count = ctypes.c_int(0)
+    if driver.cuInit(0) == 0:
+        driver.cuDeviceGetCount(ctypes.byref(count))
+    return [_describe(driver, ordinal) for ordinal in range(count.value)]
 
 
-def name() -> str:
-    text = ctypes.create_string_buffer(256)
-    ctypes.CDLL(_DRIVER_LIBRARY).cuDeviceGetName(text, len(text), 0)
-    return text.value.decode()
-
-
-@cache
-def architecture(device: int) -> str:
-    driver, major, minor = ctypes.CDLL(_DRIVER_LIBRARY), ctypes.c_int(), ctypes.c_int()
+def _describe(driver: ctypes.CDLL, ordinal: int) -> Gpu:
+    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    name = ctypes.create_string_buffer(256)
+    driver.cuDeviceGet(ctypes.byref(device), ordinal)
+    driver.cuDeviceGetName(name, len(name), device)
     driver.cuDeviceGetAttribute(ctypes.byref(major), _COMPUTE_CAPABILITY_MAJOR, device)
     driver.cuDeviceGetAttribute(ctypes.byref(minor), _COMPUTE_CAPABILITY_MINOR, device)
-    return f"sm_{major.value}{minor.value}"
+    return Gpu(name.value.decode(), f"sm_{major.value}{minor.value}")
