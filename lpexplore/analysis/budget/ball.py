@@ -1,0 +1,89 @@
+"""The two things that every budget rule speaks of: a ball of values, and a precision."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lpexplore.formats import FLOAT32, Format
+
+CONTRACTS = ("single", "stepwise", "narrow")  # strictest first
+
+UNIT = FLOAT32.unit_roundoff
+
+
+class Ball:
+    """The true value, and how far a sound implementation may be from it. No radius: exact.
+
+    An infinite or NaN value has radius 0 when it is certain, and an infinite one when it is not.
+    """
+
+    __slots__ = ("_magnitude", "radius", "value")
+
+    def __init__(self, value: Any, radius: Any = None, magnitude: Any = None) -> None:
+        self.value, self.radius, self._magnitude = value, radius, magnitude
+
+    @property
+    def magnitude(self) -> Any:
+        if self._magnitude is None:
+            self._magnitude = np.abs(self.value)
+        return self._magnitude
+
+    @property
+    def spread(self) -> Any:
+        """The radius as a number, 0 when exact."""
+        return 0.0 if self.radius is None else self.radius
+
+    @property
+    def radii(self) -> np.ndarray:
+        """The radius as an array of the value's shape."""
+        return np.broadcast_to(self.spread, np.shape(self.value))
+
+    def moved(self, function: Callable[[Any], Any]) -> "Ball":
+        return Ball(function(self.value), None if self.radius is None else function(self.radii))
+
+
+def settled(value: Any, radius: Any, in_doubt: Callable[[], Any], magnitude: Any = None) -> Ball:
+    """Repair the radii that arithmetic on infinities and NaN has left meaningless."""
+    if not np.maximum.reduce(radius, axis=None, initial=0.0) < np.inf:
+        meaningless = ~np.isfinite(value) | np.isnan(radius)
+        radius = np.where(meaningless, np.where(in_doubt(), np.inf, 0.0), radius)
+    return Ball(value, radius, magnitude)
+
+
+@dataclass(frozen=True)
+class Precision:
+    """A contract applied to the formats of one check."""
+
+    contract: str
+    storage: Format
+    stores_result: bool  # the result's own rounding is then the last step's
+
+    @classmethod
+    def of(cls, contract: str, result: Format | None, inputs: Iterable[Format]) -> "Precision":
+        """Eager code works in the 16-bit type at hand, even if it casts its result to another."""
+        halves = [f for f in (result, *inputs) if f is not None and f.bits == 16]
+        storage = halves[0] if halves else result if result and result.bits < 32 else FLOAT32
+        return cls(contract, storage, storage == result)
+
+    @property
+    def rounds_steps(self) -> bool:
+        return self.contract != "single" and self.storage != FLOAT32
+
+    @property
+    def accumulator(self) -> Format:
+        return self.storage if self.contract == "narrow" else FLOAT32
+
+
+def rounding_error(magnitude: Any, target: Format) -> Any:
+    """The most that rounding to `target` can move a number of this size. Overflow is not allowed."""
+    underflow = np.minimum(magnitude, target.min_subnormal / 2)
+    return np.maximum(target.unit_roundoff * magnitude, underflow)
+
+
+def stored(ball: Ball, storage: Format) -> Ball:
+    """`ball` once it may have been rounded to the storage type."""
+    error = rounding_error(ball.magnitude + ball.spread, storage)
+    radius = ball.spread + np.where(np.isfinite(ball.value), error, 0.0)
+    return Ball(ball.value, radius, ball.magnitude)

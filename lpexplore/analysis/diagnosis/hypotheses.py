@@ -1,0 +1,209 @@
+"""The faulty kernels worth simulating for a given formula."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lpexplore.analysis import graph
+from lpexplore.analysis.budget import Ball
+from lpexplore.analysis.case import Case
+from lpexplore.analysis.diagnosis.lost_terms import lost_terms
+from lpexplore.analysis.diagnosis.steps import expression
+from lpexplore.analysis.faults import orders, planting
+from lpexplore.analysis.faults.survey import Range
+from lpexplore.analysis.graph import Node
+from lpexplore.formats import BFLOAT16, FLOAT8_E4M3FN, FLOAT16, FLOAT32, Format
+
+_MOST_SINGLE_STEPS = 16
+_BLOCK_SIZES = [1 << power for power in range(1, 13)]
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    cause: str
+    description: str  # completes "the formula evaluated ..."
+    build: Callable[[], Node]
+    cost: float = 0.5  # the bits of evidence it needs; the more such guesses there are, the more
+    step: Node | None = None
+    mode: str = "nearest"
+    # A simulation of many roundings drifts from a kernel whose exp or division differs by a bit.
+    approximate: bool = False
+    remedy: str = ""  # when the cause's usual one does not apply
+
+
+def hypotheses(case: Case, ranges: dict[Node, Range]) -> Iterator[Hypothesis]:
+    """In order of prior likelihood among equal costs."""
+    yield from _out_of_range(case, ranges)
+    for rank, target in enumerate(_narrow_formats(case)):
+        yield from _rounded_steps(case, target, 2 * rank)
+        yield from _narrow_accumulators(case, target, 2 * rank)
+    if case.result is not None:
+        yield Hypothesis("truncation", "and rounded toward zero", lambda: case.root, mode="zero")
+    yield from _dropped_terms(case)
+    yield from _wrong_scalars(case.root)
+
+
+def _narrow_formats(case: Case) -> list[Format]:
+    storage = case.precision.storage
+    if storage.bits == 16:
+        return [storage]
+    return [FLOAT16, BFLOAT16] if storage == FLOAT32 else [storage, FLOAT16, BFLOAT16]
+
+
+def _out_of_range(case: Case, ranges: dict[Node, Range]) -> Iterator[Hypothesis]:
+    root, storage = case.root, case.precision.storage
+    inner = planting.intermediates(root) + [n for n in ranges if n.op == "product"]
+    for target in dict.fromkeys((storage, FLOAT32, FLOAT16, FLOAT8_E4M3FN)):
+        cost = 0.5 if target in (storage, FLOAT32) else 3
+        too_large = [node for node in inner if ranges[node].overflows(target)]
+        for nodes in _together_and_alone(too_large):
+            what = f"`{expression(nodes[0])}`"
+            for cause, description, change in (
+                ("intermediate-overflow", "overflowing", planting.overflowing(target)),
+                ("saturation", "clamped to", planting.clamped(-target.max, target.max)),
+            ):
+                description = f"with {what} {description} {target.name}'s largest, {target.max:g}"
+                build = partial(planting.after, root, nodes, change)
+                yield Hypothesis(cause, description, build, cost, nodes[0], approximate=True)
+
+    for target in _narrow_formats(case):
+        tiny = [c for c in planting.constants(root) if 0 < abs(c.scalar or 0) < target.min_normal]
+        for nodes in _together_and_alone(tiny):
+            became = float(planting.rounded(target)(Ball(nodes[0].scalar)).value)
+            description = f"with {nodes[0].scalar:g} rounded to {became:g} in {target.name}"
+            build = partial(planting.after, root, nodes, planting.rounded(target))
+            yield Hypothesis("constant-underflow", description, build)
+
+    for target in dict.fromkeys((storage, case.result or storage, FLOAT32)):
+        subnormal = [node for node, met in ranges.items() if met.underflows(target)]
+        inputs = [node for node in subnormal if node.op == "input"]
+        result = [root] if subnormal else []
+        for what, nodes in (
+            ("inputs", inputs),
+            ("results", result),
+            ("inputs and results", inputs and inputs + result),
+            ("values at every step", subnormal + result),
+        ):
+            if nodes:
+                description = f"with {target.name} subnormal {what} flushed to zero"
+                build = partial(planting.after, root, nodes, planting.flushed(target))
+                first = next((node for node in subnormal if node in nodes), None)
+                yield Hypothesis("flush-to-zero", description, build, step=first)
+
+
+def _rounded_steps(case: Case, target: Format, extra: float) -> Iterator[Hypothesis]:
+    root = case.root
+    hypothesis = partial(Hypothesis, "stepwise-rounding", approximate=True)
+    wide = [n for n in graph.walk(root) if n.op == "input" and n.data.itemsize * 8 > target.bits]
+    if wide:
+        yield hypothesis(
+            f"on inputs rounded to {target.name}",
+            partial(planting.after, root, wide, planting.rounded(target)),
+            1 + extra,
+            remedy=f"Pass the inputs as the kernel received them, after rounding to {target.name}.",
+        )
+    if case.precision.rounds_steps and target == case.precision.storage:
+        return
+    for inside_calls, scalars in ((False, False), (True, True), (True, False), (False, True)):
+        build = partial(
+            planting.with_rounded_steps, root, target, inside_calls=inside_calls, scalars=scalars
+        )
+        yield hypothesis(f"with each step rounded to {target.name}", build, 0.5 + extra)
+    steps = planting.intermediates(root) + planting.constants(root)
+    for step in steps[:_MOST_SINGLE_STEPS]:
+        same = [
+            node for node in steps if node.call and (node.call, node.op) == (step.call, step.op)
+        ]
+        build = partial(planting.after, root, same or [step], planting.rounded(target))
+        description = f"with `{expression(step)}` rounded to {target.name}"
+        yield hypothesis(description, build, 3 + extra, step)
+
+
+def _narrow_accumulators(case: Case, target: Format, extra: float) -> Iterator[Hypothesis]:
+    root, sums = case.root, planting.accumulations(case.root)
+    if not sums or target == case.precision.accumulator:
+        return
+    longest = max(sums, key=graph.term_count)
+    has_other_steps = len(planting.rounding_steps(root)) > len(sums)
+
+    def eager(order: orders.Order) -> Node:
+        stepwise = planting.with_rounded_steps(root, target, inside_calls=True, scalars=True)
+        return planting.with_accumulator(stepwise, order, target)
+
+    for order in orders.plausible_orders(graph.term_count(longest)):
+        description = f"with a {target.name} accumulator, {order.description}"
+        hypothesis = partial(Hypothesis, "narrow-accumulator", description, approximate=True)
+        cost = 0.5 + order.rarity + extra
+        yield hypothesis(partial(planting.with_accumulator, root, order, target), cost, longest)
+        if has_other_steps:
+            yield hypothesis(partial(eager, order), cost + 1, longest)
+        if order.rarity <= 1 and not longest.padded:
+            for (alone,) in _together_and_alone(sums)[1:]:
+                build = partial(planting.with_accumulator, root, order, target, [alone])
+                yield hypothesis(build, cost + 2, alone)
+
+
+def _dropped_terms(case: Case) -> Iterator[Hypothesis]:
+    root, loops = case.root, planting.loops(case.root)
+    sums = [node for node in loops if node.op not in ("max", "min")]
+    groups = [sums] * (len(sums) > 1) + [[node] for node in loops[:_MOST_SINGLE_STEPS]]
+    for rank, nodes in enumerate(groups):
+        length = planting.loop_length(nodes[0])
+        tails = {length % size for size in _BLOCK_SIZES} | {length - size for size in _BLOCK_SIZES}
+        tails |= {*_BLOCK_SIZES, length // 2}
+        spans = [(slice(-1, None), 1.0), (slice(0, 1), 1.5)]
+        spans += [(slice(-tail, None), 4.0) for tail in sorted(tails) if 1 < tail < length]
+        for span, cost in spans:
+            build = partial(planting.without_terms, root, nodes, span)
+            yield Hypothesis(
+                "dropped-term", _without(span, length), build, cost + (rank > 0), nodes[0]
+            )
+
+
+def located_gaps(case: Case) -> Iterator[Hypothesis]:
+    """Dropped terms at places that only the result itself can tell, which takes a search."""
+    for node in planting.loops(case.root)[-2:]:
+        length = planting.loop_length(node)
+        for span in lost_terms(case, node):
+            build = partial(planting.without_terms, case.root, [node], span)
+            cost = 3 + float(np.log2(length))
+            yield Hypothesis("dropped-term", _without(span, length), build, cost, node)
+
+
+def _without(span: slice, length: int) -> str:
+    start, stop, _ = span.indices(length)
+    many = f" {stop - start:,}" if stop - start > 1 else ""
+    if stop == length or start == 0:
+        return f"without the {'last' if stop == length else 'first'}{many} of its {length:,} terms"
+    return f"without term {start:,} of its {length:,}"
+
+
+def _wrong_scalars(root: Node) -> Iterator[Hypothesis]:
+    sizes = {size for node in graph.walk(root) if node.op == "input" for size in node.shape}
+    for value, uses in planting.counts(root).items():
+        count = round(max(value, 1 / value))
+        padded = {count + -count % size for size in _BLOCK_SIZES}
+        others = dict.fromkeys(sorted(padded | sizes), 4.0) | {count - 1: 1.0, count + 1: 1.5}
+        for nodes in _together_and_alone(uses):
+            for other, cost in others.items():
+                if other not in (0, count):
+                    build = partial(planting.with_count, root, nodes, value, other)
+                    description = f"with a count of {other:,} instead of {count:,}"
+                    yield Hypothesis("wrong-scale", description, build, cost, nodes[-1])
+    for value, uses in planting.factors(root).items():
+        for nodes in _together_and_alone(uses):
+            build = partial(planting.with_scalar, root, nodes, value, 1.0)
+            yield Hypothesis("wrong-scale", f"without the factor {value:g}", build, 3, nodes[0])
+    for value, uses in planting.offsets(root).items():
+        for nodes in _together_and_alone(uses):
+            build = partial(planting.without_offset, root, nodes, value)
+            description = f"without the constant {value:g}"
+            yield Hypothesis("missing-constant", description, build, 1, nodes[0])
+
+
+def _together_and_alone(nodes: list[Node]) -> list[list[Node]]:
+    if len(nodes) < 2:
+        return [nodes] if nodes else []
+    return [nodes, *([node] for node in nodes[:_MOST_SINGLE_STEPS])]

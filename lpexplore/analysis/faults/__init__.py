@@ -1,0 +1,1 @@
+"""What goes wrong in kernels, as changes to a formula's graph."""
