@@ -1,0 +1,130 @@
+"""Panels of one result's elements: error against magnitude, and where the errors sit."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+
+from lpexplore.analysis.reduce import FAR, Grade, Graded, GradeMap
+from lpexplore.display import counted
+from lpexplore.figures import style
+from lpexplore.figures.axis import index_axis, log_axis
+from lpexplore.figures.panel import Frame, Panel, area_of, empty_panel
+from lpexplore.figures.style import INFINITY, NAN, Key
+
+TOLERANCE = Key("tolerance", style.GREEN, line="-")
+MAGNITUDE_LABEL, ERROR_LABEL = "|true value|", "|error|"
+
+_CLOUD_TITLE, _MAP_TITLE = "Error against magnitude", "Where the errors sit"
+_INSIDE, _OUTSIDE = Key("in budget", style.BLUE, "o"), Key("over budget", style.RED, "D")
+_CLOUD_KEYS = {
+    Grade.EXACT: _INSIDE,
+    Grade.INSIDE: _INSIDE,
+    Grade.RIGHTLY_NONFINITE: Key("rightly not finite", style.GREY, "s"),
+    Grade.OUTSIDE: _OUTSIDE,
+    Grade.FAR_OUTSIDE: _OUTSIDE,
+    Grade.WRONG_INFINITY: INFINITY.named("wrong infinity"),
+    Grade.WRONG_NAN: NAN.named("wrong NaN"),
+}
+_MAP_KEYS = {
+    Grade.EXACT: Key("exact", style.SHADE),
+    Grade.INSIDE: Key("in budget", style.PALE_BLUE),
+    Grade.OUTSIDE: Key("over budget", style.ORANGE),
+    Grade.FAR_OUTSIDE: Key(f"over {FAR}× budget", style.DARK_RED),
+} | {
+    grade: replace(_CLOUD_KEYS[grade], marker="")
+    for grade in (Grade.RIGHTLY_NONFINITE, Grade.WRONG_INFINITY, Grade.WRONG_NAN)
+}
+_RARE = {Grade.RIGHTLY_NONFINITE, Grade.WRONG_INFINITY, Grade.WRONG_NAN}  # listed only if present
+# The last colour is for the grade -1, which is no element.
+_MAP_COLOURS = to_rgba_array([*(_MAP_KEYS[grade].colour for grade in Grade), style.PAPER])
+_MOST_RINGS = 8
+
+
+def missing_cloud(reason: str) -> Panel:
+    return empty_panel(_CLOUD_TITLE, MAGNITUDE_LABEL, ERROR_LABEL, reason)
+
+
+def missing_location(reason: str) -> Panel:
+    return empty_panel(_MAP_TITLE, "column", "row", reason)
+
+
+def cloud_panel(graded: Graded, atol: float, rtol: float) -> Panel:
+    clouds = graded.clouds
+    magnitudes = np.concatenate([cloud.magnitude for cloud in clouds.values()])
+    errors = np.concatenate([cloud.error for cloud in clouds.values()])
+    x = log_axis(
+        MAGNITUDE_LABEL,
+        magnitudes,
+        zero=True,
+        nonfinite="" if np.isfinite(magnitudes).all() else "∞",
+        snap=2,
+    )
+    heights = np.append(errors, atol or rtol * x.place(magnitudes).max())
+    strip = "NaN, ∞" if _RARE & clouds.keys() else ""
+    y = log_axis(ERROR_LABEL, heights, zero=True, nonfinite=strip, snap=2)
+    rare = [key for grade, key in _CLOUD_KEYS.items() if grade in _RARE & clouds.keys()]
+    frame = Frame(_CLOUD_TITLE, x, y, (_INSIDE, _OUTSIDE, TOLERANCE, *rare))
+
+    def marks(ax: Axes) -> None:
+        for grade, cloud in clouds.items():
+            few = cloud.error.size <= 50 or grade in _RARE
+            stroke = _CLOUD_KEYS[grade].stroke(5 if few else 2.4)
+            ax.plot(x.place(cloud.magnitude), y.place(cloud.error), **stroke)
+        draw_tolerance(ax, frame, atol, rtol, TOLERANCE)
+
+    count = graded.grades.size
+    passing = graded.passing(atol, rtol)
+    failing = f": {count - passing:,} of {count:,} fail" if passing < count else ""
+    note = f"{share_text(passing, count)} pass atol {atol:.3g}, rtol {rtol:.3g}{failing}"
+    return Panel(frame, marks, note)
+
+
+def draw_tolerance(ax: Axes, frame: Frame, atol: float, rtol: float, key: Key) -> None:
+    """The line atol + rtol·|true value|. An error on or under it passes."""
+    start, end = frame.x.span or frame.x.limits
+    magnitudes = np.append(0, np.geomspace(start, end, 80))
+    across, allowed = np.append(frame.x.limits[0], magnitudes[1:]), atol + rtol * magnitudes
+    lowest, highest = frame.y.span or frame.y.limits
+    off_scale = (allowed > highest) | ((allowed > 0) & (allowed < lowest))
+    heights = np.where(off_scale, np.nan, frame.y.place(allowed))
+    ax.plot(across, heights, zorder=3, **key.stroke(width=2 if key is TOLERANCE else 1.1))
+
+
+def share_text(part: int, whole: int) -> str:
+    """A percentage that reads 100% only for all, and 0% only for none."""
+    if part in (0, whole):
+        return "100%" if part else "0%"
+    percent = 100 * part / whole
+    return "Over 99.9%" if percent > 99.9 else "Under 0.1%" if percent < 0.1 else f"{percent:.1f}%"
+
+
+def location_panel(graded: Graded) -> Panel:
+    table = graded.map
+    if table.folded:
+        x = index_axis(f"index modulo {table.columns}", table.columns)
+        y = index_axis("index at row's start", table.rows, stride=table.columns, downward=True)
+    else:
+        plain = len(graded.shape) == 2
+        x = index_axis("column" if plain else "index on the last axis", table.columns)
+        y = index_axis("row" if plain else "other axes, flattened", table.rows, downward=True)
+    shown = [grade for grade in _MAP_KEYS if grade not in _RARE or (table.grades == grade).any()]
+    keys = tuple(replace(_MAP_KEYS[grade], filled=True) for grade in shown)
+    size = table.block[0] * table.block[1]
+    cells = "a cell for each element" if size == 1 else f"each cell is the worst of {size:,}"
+    note = f"Shape {graded.shape}, {counted(graded.grades.size, 'element')}; {cells}"
+    return Panel(Frame(_MAP_TITLE, x, y, keys), lambda ax: _draw_map(ax, table), note)
+
+
+def _draw_map(ax: Axes, table: GradeMap) -> None:
+    down, across = (
+        np.append(np.arange(0, length, step), length) - 0.5
+        for length, step in zip((table.rows, table.columns), table.block, strict=True)
+    )
+    ax.pcolormesh(across, down, _MAP_COLOURS[table.grades])
+    rows, columns = np.nonzero(table.grades >= Grade.OUTSIDE)
+    small_cells = area_of(ax)[1] / table.grades.shape[0] < 12
+    if small_cells and 0 < rows.size <= _MOST_RINGS:
+        centres = (across[columns] + across[columns + 1]) / 2, (down[rows] + down[rows + 1]) / 2
+        ax.plot(*centres, "o", color=style.INK, markersize=12, fillstyle="none", clip_on=False)

@@ -1,0 +1,52 @@
+"""A panel is a frame, which seldom changes, and the marks inside it, which do.
+
+The split lets a live picture keep its drawn frame and redraw only the marks.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+
+from lpexplore.figures.axis import Axis
+from lpexplore.figures.style import LABEL, PIXELS_PER_INCH, Key
+
+
+@dataclass(frozen=True)
+class Frame:
+    title: str
+    x: Axis
+    y: Axis
+    keys: tuple[Key, ...] = ()
+    colour_bar: Axis | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    frame: Frame
+    marks: Callable[[Axes], object]
+    note: str = ""  # a line under the title
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The panels of one figure."""
+
+    panels: Sequence[Panel]
+    heading: str = ""
+
+
+def empty_panel(title: str, x_label: str, y_label: str, reason: str) -> Panel:
+    """A panel that says why it has nothing to show."""
+
+    def marks(ax: Axes) -> None:
+        text = "\n".join(LABEL.wrap(reason, 0.9 * area_of(ax)[0])[:8])
+        ax.text(0.5, 0.5, text, ha="center", va="center", **LABEL.keywords)
+
+    return Panel(Frame(title, Axis(x_label, (0, 1), ()), Axis(y_label, (0, 1), ())), marks)
+
+
+def area_of(ax: Axes) -> tuple[float, float]:
+    """The width and height of the plotting area, in page pixels."""
+    scale = PIXELS_PER_INCH / ax.figure.dpi
+    return ax.bbox.width * scale, ax.bbox.height * scale

@@ -1,0 +1,110 @@
+"""An operator's axes as controls, and the values that its sweep map takes along each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lpexplore.limits import require_choice
+from lpexplore.study import Axis, Op
+from lpexplore.study.axes import axis_named
+from lpexplore.widgets.controls import Control, control_for, decades, filled, menu, size_stops
+
+_MAP_LENGTH = 10
+_RARELY_USED = ("input", "backend", "layout", "runs")
+_BLANKS = {"input": "drawn", "backend": "auto"}
+_STOPS: dict[str, list[Any]] = {
+    "scale": decades(1e-8, 1e8),
+    "seed": list(range(100)),
+    "runs": list(range(1, 9)),
+}
+
+
+@dataclass(frozen=True)
+class AxisControl:
+    axis: Axis
+    control: Control
+    mapped: Sequence[Any]  # the values along this axis of the map
+    prominent: bool
+
+
+def axis_controls(op: Op, given: Mapping[str, Any]) -> dict[str, AxisControl]:
+    for name in given:
+        axis_named(name, op.axes())
+    controls = {}
+    for axis in op.axes():
+        start, offered = _start_and_offer(axis, given.get(axis.name, axis.default))
+        control = _control(axis, start, offered)
+        # Ids, and inputs with values worth trying, matter as much as any parameter.
+        ids = axis.name in op.inputs and not op.inputs[axis.name].floating
+        prominent = ids or axis.name in {*given, *op.choices} or axis.kind not in _RARELY_USED
+        mapped = offered or _mapped(axis, start, control)
+        controls[axis.name] = AxisControl(axis, control, mapped, prominent)
+    return controls
+
+
+def map_axes(
+    controls: Mapping[str, AxisControl], over: Sequence[str] | None, given: Mapping[str, Any]
+) -> tuple[str, str]:
+    """The axes across and up: as asked, else those given as lists, else the last dimensions."""
+    if over is not None:
+        if isinstance(over, str) or len(over) != 2 or over[0] == over[1]:
+            raise ValueError(f"over must name two different axes, not {over!r}")
+        for name in over:
+            require_choice("axis in over", name, controls)
+        return over[0], over[1]
+    listed = [name for name, value in given.items() if controls[name].axis.sweeps(value)]
+    dimensions = [name for name, each in controls.items() if each.axis.kind == "dimension"]
+    several = ["variant"] * (len(controls["variant"].mapped) > 1)
+    across, up, *_ = dict.fromkeys([*listed, *dimensions[::-1], *several, "dtype", "distribution"])
+    return across, up
+
+
+def _start_and_offer(axis: Axis, given: Any) -> tuple[Any, list[Any]]:
+    if not axis.sweeps(given):
+        return axis.valid(given), []
+    offered = [axis.valid(value) for value in given]
+    if not offered:
+        raise ValueError(f"{axis.name} has no values to choose from")
+    return axis.default if axis.default in offered else offered[0], offered
+
+
+def _control(axis: Axis, start: Any, offered: Sequence[Any]) -> Control:
+    blank = _BLANKS.get(axis.kind, "None")
+    if offered:
+        return control_for(axis.name, offered, start, blank)
+    if axis.kind == "dimension":
+        return control_for(axis.name, size_stops(start), start)
+    if axis.kind == "backend":
+        return menu(axis.name, [None, "cpu", "cuda"], start, blank)
+    choices = _STOPS.get(axis.kind) or filled(axis.choices)
+    if axis.kind == "input":
+        choices = [None, *choices]
+    return control_for(axis.name, choices, start, blank)
+
+
+def _mapped(axis: Axis, start: Any, control: Control) -> list[Any]:
+    match axis.kind:
+        case "dimension":
+            return _mapped_sizes(start)
+        case "scale":
+            return sorted({start, *(10.0**power for power in range(-6, 5))})
+        case "seed":
+            return list(range(start, start + _MAP_LENGTH))
+        case "backend":
+            return [start]
+    if axis.choices:
+        return list(axis.choices) if start in (*axis.choices, None) else [start, *axis.choices]
+    stops = getattr(control, "stops", None) or (
+        [False, True] if isinstance(start, bool) else [start]
+    )
+    step = -(-len(stops) // _MAP_LENGTH)
+    return stops[stops.index(start) % step :: step]
+
+
+def _mapped_sizes(size: int) -> list[int]:
+    """Neighbours of a small size, to show parity. For a large one, pairs on the way up to it."""
+    if size <= 64:
+        first = max(size - _MAP_LENGTH // 2, min(size, 1))
+        return list(range(first, first + _MAP_LENGTH))
+    powers = (2 ** (size.bit_length() * quarters // 4) for quarters in (2, 3))
+    return sorted({1, 2, 3, size, size + 1, *(p + step for p in powers for step in (0, 1))})

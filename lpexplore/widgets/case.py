@@ -1,0 +1,105 @@
+"""The case that an operator's explorer has open."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpexplore.analysis.report import Report
+from lpexplore.analysis.sources import pairings, selection
+from lpexplore.display import Block, Headline, Table
+from lpexplore.figures.elements import cloud_panel, location_panel, missing_cloud, missing_location
+from lpexplore.figures.faults import fault_panel
+from lpexplore.figures.histogram import histogram_panel, why_empty
+from lpexplore.figures.panel import Panel
+from lpexplore.figures.results import by_output, graded_elements
+from lpexplore.formats import format_of, is_floating
+from lpexplore.rounding import bit_string, widen
+from lpexplore.runtime import KernelFault
+from lpexplore.study import Op, cases
+from lpexplore.widgets.board import Passage
+
+_OVERLAID_DTYPES = ("float32", "float16", "bfloat16")
+
+
+class Case:
+    """A kernel fault is this case's verdict. Any other exception from the operator is raised."""
+
+    def __init__(self, op: Op, settings: Mapping[str, Any]) -> None:
+        self.op, self.settings = op, dict(settings)
+        params = op.point_params(settings)
+        self.inputs = cases.draw(op, params)
+        outcome = cases.execute(op, self.inputs, params)
+        if outcome.error is not None and not isinstance(outcome.error, KernelFault):
+            raise outcome.error
+        self.point = cases.judge(op, self.inputs, params, outcome)
+        self.report = self.point.report
+        self.lead = Passage([Headline(self.report.summary)])
+        self.graded = graded_elements(self.report)
+
+    def cloud_panel(self, atol: float, rtol: float) -> Panel:
+        if self.graded:
+            return cloud_panel(self.graded, atol, rtol)
+        return missing_cloud(why_empty(self.report))
+
+    def location_panel(self) -> Panel:
+        if self.graded:
+            return location_panel(self.graded)
+        return fault_panel(self.point.fault) or missing_location(why_empty(self.report))
+
+    def histogram_panel(self, overlay: str | None) -> Panel:
+        return histogram_panel(self._compared(overlay) if overlay else by_output(self.report))
+
+    def _compared(self, axis: str) -> dict[str, Report]:
+        """This case with each variant, or in each of the usual dtypes."""
+        own = self.point.params[axis]
+        values = self.op.variants if axis == "variant" else dict.fromkeys([*_OVERLAID_DTYPES, own])
+        others = {v: self.op.run(**self.settings | {axis: v}).report for v in values if v != own}
+        return {value: others.get(value, self.report) for value in values}
+
+    @cached_property
+    def details(self) -> list[Block]:
+        """The report after its headline, with a fuller table of the worst elements."""
+        blocks: list[Block] = [
+            block for block in self.report.blocks()[1:] if not isinstance(block, Table)
+        ]
+        errors = self.report.errors
+        if errors is None or not errors.worst:
+            return blocks
+        paired = pairings(self._evaluate, self.inputs, errors.worst[0].index)
+        rows = [
+            (
+                str(list(index)),
+                _with_bits(actual, errors.dtype),
+                _with_bits(expected, errors.dtype),
+                f"{ulp:+.4g}",
+                *(_part(x, selection(p, index)) for x, p in zip(self.inputs, paired, strict=True)),
+            )
+            for index, actual, expected, ulp in errors.worst
+        ]
+        columns = ("index", "result", "true value (nearest bits)", "ULP", *self.op.inputs)
+        return [*blocks, Table(columns, rows, "The worst elements, and the inputs that they read:")]
+
+    def _evaluate(self, *inputs: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            result = self.op.formula_with(self.point.params)(*inputs)
+        return np.asarray(cases.outputs_of(result)[self.report.output or 0])
+
+
+def _with_bits(value: float, dtype: str | np.dtype) -> str:
+    if not is_floating(np.dtype(dtype)):
+        return f"{value:.0f}"
+    bits = bit_string(value, format_of(dtype)).replace(" ", "\N{NO-BREAK SPACE}")
+    return f"{value:.7g} ({bits})"
+
+
+def _part(array: np.ndarray, where: tuple[Any, ...]) -> str:
+    """One element with its bits, or a slice with its range."""
+    part = np.asarray(array[where])
+    values = widen(part)
+    if part.size == 1:
+        return _with_bits(values.item(), part.dtype)
+    place = ", ".join(":" if isinstance(each, slice) else str(each) for each in where)
+    extent = f", from {values.min():.4g} to {values.max():.4g}" if part.size else ""
+    return f"[{place}]: {part.size:,} values{extent}"

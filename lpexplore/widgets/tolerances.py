@@ -1,0 +1,62 @@
+"""Drag a tolerance over the errors of sound and faulty kernels."""
+
+import ipywidgets
+
+from lpexplore.analysis.tolerance import Tolerance
+from lpexplore.figures.canvas import tiled
+from lpexplore.figures.tolerances import tolerance_panels
+from lpexplore.widgets.board import Board, Passage, Still, box, text_widget, verdict_html
+from lpexplore.widgets.controls import dragged, tolerance_dial, tolerance_of
+from lpexplore.widgets.picture import PanelPicture
+
+_PANEL_HEIGHT = 400
+
+
+class ToleranceExplorer(Board):
+    def __init__(self, tolerance: Tolerance, atol: float | None, rtol: float | None) -> None:
+        super().__init__()
+        self._given = self.tolerance = tolerance
+        self._atol = tolerance_dial("atol", tolerance.atol if atol is None else atol)
+        self._rtol = tolerance_dial("rtol", tolerance.rtol if rtol is None else rtol)
+        self.controls = {"atol": self._atol, "rtol": self._rtol}
+        self._pictures = [PanelPicture(self.headless, _PANEL_HEIGHT) for _ in range(2)]
+        self._pictures[0].on("drag", lambda *at: self.move(dragged(self._atol, self._rtol, *at)))
+        self._details = text_widget("lp-result")
+        children = [
+            box("lp-controls", self._atol, self._rtol, self._presets()),
+            self.lead,
+            box("lp-panels", *(box("lp-result", picture) for picture in self._pictures)),
+            self._details,
+        ]
+        self.start(children, self.controls.values())
+
+    def update(self) -> None:
+        self.tolerance = self._given.at(tolerance_of(self._atol), tolerance_of(self._rtol))
+        for picture, panel in zip(self._pictures, tolerance_panels(self.tolerance), strict=True):
+            picture.draw(panel)
+        headline, *details = self.tolerance.blocks()
+        flawed = "imprecise" if self.tolerance.misses else "rounding"
+        tone = "bug" if self.tolerance.rejects_sound else flawed
+        self.lead.value = verdict_html(Passage([headline]), tone)
+        self._details.value = Passage(details)._repr_html_()
+
+    def still(self) -> Still:
+        headline, *details = self.tolerance.blocks()
+        picture = tiled([each.image for each in self._pictures if each.image], 2)
+        return Still(Passage([headline]), picture, Passage(details))
+
+    def _presets(self) -> ipywidgets.Dropdown:
+        """A menu that jumps to a framework's default, and then reads "choose" again."""
+        given = self._given
+        pairs = {"the starting values": (given.atol, given.rtol)}
+        pairs |= {r.name: (r.atol, r.rtol) for r in given.rules if r.atol is not None}
+        presets = ipywidgets.Dropdown(options=["choose…", *pairs], description="jump to")
+
+        def jump(_change: object) -> None:
+            if presets.value in pairs:
+                atol, rtol = pairs[presets.value]
+                presets.index = 0
+                self.set(atol=atol, rtol=rtol)
+
+        presets.observe(jump, "value")
+        return presets
