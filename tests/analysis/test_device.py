@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+import lpexplore as lp
+from lpexplore.analysis import device
+from lpexplore.arrays import to_framework
+from lpexplore.arrays.layout import as_bits
+from tests.analysis.noisy import assert_same, noisy
+
+FORMAT_PAIRS = [("bfloat16", "float64"), ("e4m3", "float32"), ("float32", "float16")]
+
+
+@pytest.fixture(params=["numpy", pytest.param("cupy", marks=pytest.mark.gpu)])
+def by_kernel(request):
+    """`compare` through the kernel: on the cpu back end for NumPy, and on the GPU for CuPy."""
+
+    def compare(*arrays):
+        bits = (to_framework(as_bits(array), request.param) for array in arrays)
+        pair = map(device.DeviceArray, bits, (array.dtype for array in arrays))
+        return device.tally_by_kernel(*pair).errors()
+
+    return compare
+
+
+@pytest.mark.parametrize(("dtype", "expected_dtype"), FORMAT_PAIRS)
+@pytest.mark.parametrize("shape", [(), (0,), (7,), (41, 499)])
+def test_the_kernel_gives_the_hosts_errors(by_kernel, dtype, expected_dtype, shape):
+    actual, expected = noisy(shape, dtype)
+    expected = lp.round_to(expected, expected_dtype)
+    assert_same(by_kernel(actual, expected), lp.compare(actual, expected))
+
+
+@pytest.mark.parametrize(("dtype", "expected_dtype"), FORMAT_PAIRS)
+def test_special_values_and_equal_errors(by_kernel, dtype, expected_dtype):
+    values = [0, -0.0, 1e-40, 2**-9, 1, 448, -500, 1e39, np.inf, -np.inf, np.nan]
+    actual, expected = np.meshgrid(values * 9, values * 9)
+    pair = lp.round_to(actual, dtype), lp.round_to(expected, expected_dtype)
+    assert_same(by_kernel(*pair), lp.compare(*pair))
+
+
+def test_threads_that_take_several_packs(by_kernel, monkeypatch):
+    monkeypatch.setattr(device, "_MAX_BLOCKS", 3)
+    actual, expected = noisy(30_001)
+    expected[-8:] *= 2 + np.arange(8)  # the worst ones lie in one thread's pack and in the tail
+    assert_same(by_kernel(actual, expected), lp.compare(actual, expected))
+
+
+@pytest.mark.parametrize("view", [np.s_[1:], np.s_[::3]])
+def test_views_that_16_byte_loads_cannot_read(by_kernel, view):
+    actual, expected = (array[view] for array in noisy(1000))
+    assert_same(by_kernel(actual, expected), lp.compare(actual, expected))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("framework", ["cupy", "torch"])
+def test_compare_leaves_device_arrays_on_the_device(framework, monkeypatch):
+    module = pytest.importorskip(framework)
+    if framework == "torch" and not module.cuda.is_available():
+        pytest.skip("needs torch with CUDA")
+    pair = noisy((1031, 4099))
+    on_host = lp.compare(*pair)
+    tensors = [to_framework(array, framework) for array in pair]
+    monkeypatch.delattr("lpexplore.analysis.compare._on_host")
+    assert_same(lp.compare(*(x.cuda() if framework == "torch" else x for x in tensors)), on_host)
