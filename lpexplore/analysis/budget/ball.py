@@ -77,7 +77,7 @@ class Precision:
 
 
 def rounding_error(magnitude: Any, target: Format) -> Any:
-    """The most that rounding to `target` can move a number of this size. Overflow is not allowed."""
+    """The most that rounding to `target` can move a number of this size, overflow aside."""
     underflow = np.minimum(magnitude, target.min_subnormal / 2)
     return np.maximum(target.unit_roundoff * magnitude, underflow)
 

@@ -93,7 +93,7 @@ def _as_input(value: Any) -> Any:
     array = to_numpy(value)
     if array.dtype.kind not in "biu" and not is_floating(array.dtype):
         raise ValueError(
-            f"an input has dtype {array.dtype}; if it holds floats, view or load it with their dtype"
+            f"an input has dtype {array.dtype}; if it holds floats, view it with their dtype"
         )
     if array.dtype.kind in "biu" and not array.shape:
         return array.item()

@@ -28,7 +28,7 @@ def _everything(array: Any) -> Any:
 
 
 class Traced(np.lib.mixins.NDArrayOperatorsMixin):
-    """Acts as a float64 array and records what is done to it. Views write through, as NumPy's do."""
+    """Acts as a float64 array and records what is done to it. Views write through."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
