@@ -38,7 +38,7 @@ def cell_html(cell: NotebookNode, folder: Path) -> str:
 
 def _output_html(output: NotebookNode, folder: Path) -> str:
     if output.output_type == "error":
-        return element("pre", strip_ansi("\n".join(output.traceback)), "error")
+        return element("pre", strip_ansi("\n".join(output.traceback)).lstrip("-\n"), "error")
     if output.output_type == "stream":
         return _terminal(output.text)
     data = output.data

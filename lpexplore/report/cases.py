@@ -1,6 +1,6 @@
 """Finding the checks inside a stored result, however a notebook nested them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,14 @@ class Case:
     @property
     def verdict(self) -> str | None:
         return self.result["verdict"] if self.kind == "report" else None
+
+    @property
+    def label(self) -> str:
+        return verdict_label(self.verdict, self.result["causes"]) if self.verdict else self.kind
+
+
+def verdict_label(verdict: str, causes: Sequence[str]) -> str:
+    return f"{verdict} ({causes[0]})" if causes else verdict
 
 
 def cases(stored: Any, place: tuple[str, ...] = ()) -> Iterator[Case]:

@@ -51,8 +51,9 @@ def case_changes(old: Case, new: Case, order_dependent: bool) -> list[Change]:
             return [Change(Trend.CHANGED, f"{old.kind} → {new.kind}")]
         return list(_tolerance_changes(old.result, new.result))
     changes: list[Change] = []
-    if old.verdict and new.verdict:
-        changes += _verdict_changes(old.result, new.result, order_dependent)
+    if old.verdict and new.verdict and old.label != new.label:
+        trend = _verdict_trend(old.result, new.result, order_dependent)
+        changes.append(Change(trend, f"{old.label} → {new.label}"))
     before, after = _errors_by_output(old.result), _errors_by_output(new.result)
     for position, pair in enumerate(zip(before, after, strict=False)):
         prefix = f"output {position} " if len(after) > 1 else ""
@@ -60,22 +61,15 @@ def case_changes(old: Case, new: Case, order_dependent: bool) -> list[Change]:
     return changes
 
 
-def verdict_label(report: Stored) -> str:
-    return report["verdict"] + (f" ({report['causes'][0]})" if report["causes"] else "")
-
-
 def _direction(worse: bool) -> Trend:
     return Trend.WORSE if worse else Trend.BETTER
 
 
-def _verdict_changes(old: Stored, new: Stored, order_dependent: bool) -> Iterator[Change]:
-    if verdict_label(old) == verdict_label(new):
-        return
+def _verdict_trend(old: Stored, new: Stored, order_dependent: bool) -> Trend:
     before, after = _severity(old), _severity(new)
     # Which failing verdict a racing sum earns can vary from run to run; a fault cannot.
     racing = order_dependent and all(not r["ok"] and r["errors"] for r in (old, new))
-    trend = Trend.CHANGED if racing or before == after else _direction(after > before)
-    yield Change(trend, f"{verdict_label(old)} → {verdict_label(new)}")
+    return Trend.CHANGED if racing or before == after else _direction(after > before)
 
 
 def _severity(report: Stored) -> tuple[int, bool]:

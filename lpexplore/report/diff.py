@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lpexplore.display import Block, Headline, Shown, Table, counted
 from lpexplore.report.cases import Case, cases, worst_verdict
-from lpexplore.report.changes import Change, Stored, Trend, case_changes, verdict_label
+from lpexplore.report.changes import Change, Stored, Trend, case_changes
 from lpexplore.report.documents import Document, failure_text, read_documents
 from lpexplore.report.records import shortened
 
@@ -112,8 +112,7 @@ class _Walk:
                 yield label, case_changes(before[label], after[label], order_dependent)
             else:
                 case = before.get(label) or after[label]
-                what = verdict_label(case.result) if case.verdict else case.kind
-                yield label, [_one_sided(before.get(label), what)]
+                yield label, [_one_sided(before.get(label), case.label)]
 
 
 def _one_sided(old: object, what: str) -> Change:

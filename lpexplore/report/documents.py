@@ -54,7 +54,7 @@ def failure_text(document: Document) -> str:
     failure = document["failure"]
     if failure is None:
         return ""
-    return f"Stopped at cell {failure['cell']} ({failure['first_line']}): {failure['message']}"
+    return "Failed at cell {cell} (“{first_line}”): {message}".format_map(failure)
 
 
 def outcome(document: Document) -> Outcome:
@@ -76,7 +76,10 @@ def outcome(document: Document) -> Outcome:
 
 def _row(name: str, record: dict[str, Any]) -> Row:
     found = list(cases(record["result"]))
+    causes = dict.fromkeys(cause for case in found for cause in case.result.get("causes", ())[:1])
+    unnamed = [cause for cause in causes if cause not in record["summary"]]
     marks = [
+        f" Found: {', '.join(unnamed)}." if unnamed else "",
         " (Varies with the order of atomics.)" if record["order_dependent"] else "",
         " (A timing.)" if record["timing"] else "",
     ]

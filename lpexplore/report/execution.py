@@ -156,7 +156,7 @@ class _Client(PapermillNotebookClient):
 
     def _notice_error(self, name: str, value: str, index: int) -> None:
         kind = "early-exit" if name == "SystemExit" else "exception"
-        self.execution.fail(kind, f"{name}: {value}" if value else name, index)
+        self.execution.fail(kind, f"{name}: {value.strip()}" if value else name, index)
 
     def _notice_exit(self, cell: NotebookNode, cell_index: int, execute_reply: Any) -> None:
         payloads = execute_reply["content"].get("payload", ())

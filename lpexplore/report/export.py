@@ -85,13 +85,17 @@ def _failure(execution: Execution) -> dict[str, Any] | None:
     if failure is None:
         return None
     cells = execution.job.notebook.cells[: failure.index + 1]
-    lines = cells[-1].source.strip().splitlines() if cells else []
     return {
         "kind": failure.kind,
         "cell": sum("injected-parameters" not in cell.metadata.tags for cell in cells),
-        "first_line": shortened(lines[0] if lines else "", 60),
-        "message": shortened(" ".join(strip_ansi(failure.message).split()), _LONGEST_MESSAGE),
+        "first_line": _first_line(cells[-1].source if cells else "", 50),
+        "message": _first_line(strip_ansi(failure.message), _LONGEST_MESSAGE),
     }
+
+
+def _first_line(text: str, limit: int) -> str:
+    first, *rest = text.strip().splitlines() or [""]
+    return shortened(f"{first} …" if rest and not first.endswith(".") else first, limit)
 
 
 def _make_shareable(notebook: NotebookNode) -> None:

@@ -4,11 +4,13 @@ import sys
 from html import escape
 from typing import Any
 
-from lpexplore.analysis.report import VERDICTS
+from lpexplore.analysis.errors import Errors
+from lpexplore.analysis.report import VERDICTS, Report
 from lpexplore.charts import Curves, Grid
 from lpexplore.display import Shown, Table, cell_text, counted
 from lpexplore.limits import require_choice
 from lpexplore.report import RECORD_MIME_TYPE
+from lpexplore.report.cases import verdict_label
 from lpexplore.storage import plain
 
 _LONGEST_SUMMARY = 300
@@ -75,15 +77,25 @@ def _summary(result: Any) -> str:
             return result.title
         case Table():
             return result.title or counted(len(result.rows), "row")
+        case Errors():
+            text = f"{counted(result.count, 'element')} of {result.dtype}. {result.brief(False)[0]}"
         case Shown():
             text = getattr(result, "summary", None) or repr(result).partition("\n")[0]
         case dict():
-            text = "; ".join(f"{key}: {_summary(value)}" for key, value in result.items())
+            text = "; ".join(f"{key}: {_mention(value)}" for key, value in result.items())
         case list() | tuple():
-            text = ", ".join(map(_summary, result))
+            text = ", ".join(map(_mention, result))
         case _:
             text = cell_text(result)
     return shortened(text, _LONGEST_SUMMARY)
+
+
+def _mention(item: Any) -> str:
+    """One of several results on a line."""
+    report = getattr(item, "report", item)  # a sweep's point holds one
+    if isinstance(report, Report):
+        return verdict_label(report.verdict, report.causes)
+    return f"max {item.max_ulp:.3g} ULP" if isinstance(item, Errors) else _summary(item)
 
 
 def shortened(text: str, limit: int) -> str:
