@@ -1,7 +1,7 @@
 """AdamW: one step, and many beside the same steps in float64."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -120,7 +120,7 @@ def _constants(
     return as_struct((*decays, lr / (1 - beta1**step), math.sqrt(1 - beta2**step), eps), np.float32)
 
 
-_VARIANTS = {
+_VARIANTS: dict[str, Callable[..., Any]] = {
     "float32_moments": _step,
     "master_copy": partial(_step, master_copy=True),
     "narrow_moments": partial(_step, narrow_moments=True),

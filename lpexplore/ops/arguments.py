@@ -1,5 +1,6 @@
 """Checks on an operator's arguments. Each error names the argument and what it may be."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -65,6 +66,6 @@ def index_into(name: str, value: Any, size: int) -> int:
 
 
 def real(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or np.isnan(value):
+    if not isinstance(value, Real) or math.isnan(value):
         raise ValueError(f"{name} is {value!r}; it must be a number")
     return float(value)

@@ -69,7 +69,9 @@ def _backward_atomic(
     if grad.size:
         grid = (ceil_div(ids.size, _ATOMIC_BLOCK[1]),)
         arguments = (out, *_with_strides(grad), ids, *grad.shape, padding)
-        kernel(_SOURCE, name, grad.dtype, may_fault=name == _MISALIGNED)(grid, _ATOMIC_BLOCK, arguments)
+        kernel(_SOURCE, name, grad.dtype, may_fault=name == _MISALIGNED)(
+            grid, _ATOMIC_BLOCK, arguments
+        )
     return out
 
 

@@ -39,7 +39,9 @@ def instance(template: str, *arguments: np.dtype | str) -> str:
 
 
 @cache
-def kernel(source: str, template: str, *arguments: np.dtype | str, may_fault: bool = False) -> Kernel:
+def kernel(
+    source: str, template: str, *arguments: np.dtype | str, may_fault: bool = False
+) -> Kernel:
     """An instance of a kernel template from a file in kernels/."""
     return Kernel(KERNELS / source, instance(template, *arguments), may_fault=may_fault)
 

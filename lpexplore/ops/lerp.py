@@ -80,15 +80,15 @@ def _backward(
     if grad.size and _are_dense(shape, grad, x, y) and _is_host_scalar(weight):
         partials = _backward_in_one_pass(step, dx, dy, grad, x, y, np.float32(weight.item()))
         return dx, dy, _SUM.merge(dw, partials)
-    for out, term in ((dx, "TermOfX"), (dy, "TermOfY")):
-        name = ("lerp_backward_broadcast_end", x.dtype, weight.dtype, instance(term, step))
-        _SUM.run(name, out, (grad, weight), shape, broadcast.broadcast_axes(out.shape, shape))
-    name = ("lerp_backward_broadcast_weight", x.dtype, dw_dtype, step)
-    return (
-        dx,
-        dy,
-        _SUM.run(name, dw, (grad, x, y), shape, broadcast.broadcast_axes(dw.shape, shape)),
-    )
+
+    def sum_into(out: Array, inputs: tuple[Array, ...], *template: Any) -> None:
+        _SUM.run(template, out, inputs, shape, broadcast.broadcast_axes(out.shape, shape))
+
+    of_an_end = ("lerp_backward_broadcast_end", x.dtype, weight.dtype)
+    sum_into(dx, (grad, weight), *of_an_end, instance("TermOfX", step))
+    sum_into(dy, (grad, weight), *of_an_end, instance("TermOfY", step))
+    sum_into(dw, (grad, x, y), "lerp_backward_broadcast_weight", x.dtype, dw_dtype, step)
+    return dx, dy, dw
 
 
 def _backward_in_one_pass(

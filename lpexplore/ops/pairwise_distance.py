@@ -31,7 +31,7 @@ def backward_formula(
 
 
 def _norm(d: Any, p: float, keepdim: bool) -> Any:
-    over = {"axis": -1, "keepdims": keepdim}
+    over: dict[str, Any] = {"axis": -1, "keepdims": keepdim}
     if p == 0 or d.shape[-1] == 0:
         return np.where(d != 0, 1.0, 0.0).sum(**over)
     if p == 1:
