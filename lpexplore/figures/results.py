@@ -17,6 +17,7 @@ from lpexplore.figures.histogram import histogram_panel
 from lpexplore.figures.panel import Panel, Sheet
 from lpexplore.figures.sweeps import sweep_sheet
 from lpexplore.figures.tolerances import tolerance_panels
+from lpexplore.formats import as_dtype, is_floating
 from lpexplore.study import Point, Sweep
 
 PLOTTABLE = (Errors, Report, Point, Tolerance, Sweep, Curves, Grid, Mapping)
@@ -63,6 +64,11 @@ def sheet_of(result: Any, **options: Any) -> Sheet:
     )
 
 
+def usual_tolerance(dtype: str) -> tuple[float, float]:
+    """The (atol, rtol) to draw if none is given. Integers and booleans must be exact."""
+    return default_tolerance(dtype) if is_floating(as_dtype(dtype)) else (0.0, 0.0)
+
+
 def graded_elements(report: Report) -> Graded | None:
     elements = report.elements() if report.errors and report.errors.count else None
     return Graded(elements) if elements else None
@@ -78,7 +84,7 @@ def _report_sheet(
     panels = [histogram_panel(by_output(report))]
     graded = graded_elements(report)
     if graded and report.errors:
-        usual_atol, usual_rtol = default_tolerance(report.errors.dtype)
+        usual_atol, usual_rtol = usual_tolerance(report.errors.dtype)
         atol, rtol = usual_atol if atol is None else atol, usual_rtol if rtol is None else rtol
         panels += [cloud_panel(graded, atol, rtol), location_panel(graded)]
     return Sheet(panels, report.summary)

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lpexplore.analysis.reduce import Cloud, overshoot, thinned
-from lpexplore.analysis.tolerance import Tolerance, Trial
+from lpexplore.analysis.tolerance import Tolerance
+from lpexplore.analysis.tolerance.trials import Trial
 from lpexplore.figures import style
 from lpexplore.figures.axis import category_axis, log_axis
 from lpexplore.figures.elements import ERROR_LABEL, MAGNITUDE_LABEL, TOLERANCE, draw_tolerance
@@ -79,9 +80,7 @@ def _outcome_panel(tolerance: Tolerance) -> Panel:
     first, *inner, last = x.ticks
     x = replace(x, ticks=((first[0], f"≤{first[1]}"), *inner, (last[0], f"≥{last[1]}")))
     y = category_axis("kernel", names, downward=True)
-    ratios = np.clip(
-        [overshoot(t.magnitude, t.error, atol, rtol) for t in trials], first[0], last[0]
-    )
+    ratios = np.clip([overshoot(*t.front, atol, rtol) for t in trials], first[0], last[0])
     rows = np.array([names.index(trial.name) for trial in trials])
     outcomes = [(trial.sound, trial.passes(atol, rtol)) for trial in trials]
 

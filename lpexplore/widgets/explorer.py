@@ -8,10 +8,10 @@ from typing import Any
 
 import ipywidgets
 
-from lpexplore.analysis.rules import default_tolerance
 from lpexplore.display import Code
 from lpexplore.figures.canvas import encode, tiled
 from lpexplore.figures.panel import Panel
+from lpexplore.figures.results import usual_tolerance
 from lpexplore.limits import require_choice
 from lpexplore.pages import result_page
 from lpexplore.storage import write_atomically
@@ -48,7 +48,7 @@ class Explorer(Board):
         across, up = map_axes(self._axes, over, axes)
         self._across, self._up = menu("across", self._axes, across), menu("up", self._axes, up)
         self._overlay = menu("overlay", [None, *_OVERLAYS], overlay, blank="nothing")
-        self._usual = default_tolerance(self._axes["dtype"].control.value)
+        self._usual = usual_tolerance(self._axes["dtype"].control.value)
         self._atol = tolerance_dial("atol", self._usual[0] if atol is None else atol)
         self._rtol = tolerance_dial("rtol", self._usual[1] if rtol is None else rtol)
         views = [self._across, self._up, self._overlay, self._atol, self._rtol]
@@ -158,7 +158,7 @@ class Explorer(Board):
     def _follow_dtype(self, case: Case) -> None:
         """A tolerance that is still the last dtype's default becomes this one's."""
         errors = case.report.errors
-        usual = default_tolerance(errors.dtype if errors else case.point.params["dtype"])
+        usual = usual_tolerance(errors.dtype if errors else case.point.params["dtype"])
         if (self._atol.value, self._rtol.value) == self._usual:
             with self.holding():
                 self._atol.value, self._rtol.value = usual

@@ -3,6 +3,7 @@
 import ipywidgets
 
 from lpexplore.analysis.tolerance import Tolerance
+from lpexplore.display import Table
 from lpexplore.figures.canvas import tiled
 from lpexplore.figures.tolerances import tolerance_panels
 from lpexplore.widgets.board import Board, Passage, Still, box, text_widget, verdict_html
@@ -34,16 +35,19 @@ class ToleranceExplorer(Board):
         self.tolerance = self._given.at(tolerance_of(self._atol), tolerance_of(self._rtol))
         for picture, panel in zip(self._pictures, tolerance_panels(self.tolerance), strict=True):
             picture.draw(panel)
-        headline, *details = self.tolerance.blocks()
+        headline, *rest = self.tolerance.blocks()
+        # The one table without a title lists the kernels, which the picture does already.
+        details = [block for block in rest if not isinstance(block, Table) or block.title]
+        self._text = Passage([headline]), Passage(details)
         flawed = "imprecise" if self.tolerance.misses else "rounding"
-        tone = "bug" if self.tolerance.rejects_sound else flawed
-        self.lead.value = verdict_html(Passage([headline]), tone)
-        self._details.value = Passage(details)._repr_html_()
+        self.lead.value = verdict_html(
+            self._text[0], "bug" if self.tolerance.rejects_sound else flawed
+        )
+        self._details.value = self._text[1]._repr_html_()
 
     def still(self) -> Still:
-        headline, *details = self.tolerance.blocks()
         picture = tiled([each.image for each in self._pictures if each.image], 2)
-        return Still(Passage([headline]), picture, Passage(details))
+        return Still(self._text[0], picture, self._text[1])
 
     def _presets(self) -> ipywidgets.Dropdown:
         """A menu that jumps to a framework's default, and then reads "choose" again."""

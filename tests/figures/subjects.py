@@ -19,7 +19,7 @@ def stepwise(x, y):
 
 def faulting(x, y):
     if x.shape[1] % 2:
-        raise lp.KernelFault("misaligned", "blend", "cpu", "a paired store", None, None, "y", 62, 4)
+        raise lp.KernelFault("misaligned", "blend", "cpu", argument="y", offset=62, size=4)
     return sound(x, y)
 
 
