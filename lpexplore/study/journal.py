@@ -29,7 +29,8 @@ def read(path: Path) -> tuple[dict[str, Any], dict[int, Point]]:
     lines = filter(str.strip, text[end:].split("\n")[:-1])
     try:
         records = [*description["points"], *map(json.loads, lines)]
-        return description, {record["index"]: Point.from_record(record) for record in records}
+        points = {record["index"]: Point.from_record(record) for record in records}
+        return {key: description[key] for key in ("name", "fingerprint", "axes")}, points
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from None
 

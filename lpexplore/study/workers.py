@@ -4,7 +4,6 @@ import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from queue import SimpleQueue
 from typing import Any
@@ -70,11 +69,11 @@ def run_on(executor: Executor, op: Op, tasks: Iterable[Task], keep: Keep, batch_
         while pending:
             collect(done.get())
     finally:
-        for future in list(pending):
-            if not future.done():
-                future.cancel()
-                continue
-            with suppress(Exception):  # the first failure is already on its way out
+        finished = [future for future in pending if future.done() and not future.cancelled()]
+        for future in pending.difference(finished):
+            future.cancel()
+        for future in finished:
+            if future.exception() is None:  # the first failure is already on its way out
                 collect(future)
 
 
