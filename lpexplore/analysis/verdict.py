@@ -113,18 +113,14 @@ class _Scan:
         actual, result = output.widened(box), output.result
         if result is None and not output.root.is_bool and np.any(ball.value % 1 > 0):
             raise _not_floats(output.actual)
-        self.tally.add(
-            np.asarray(output.actual[box]), ball.value, flat_offset(box, output.root.shape)
-        )
+        offset = flat_offset(box, output.root.shape)
+        self.tally.add(np.asarray(output.actual[box]), np.asarray(ball.value), offset)
         self.failures += int(np.count_nonzero(outside(actual, ball, result)))
         if ball.radius is not None:
             self.unbounded += int(np.count_nonzero(ball.radii == np.inf))
         step = max(1, actual.size // _BUDGET_PROBES)
         probe = ball.moved(lambda array: np.asarray(array).flat[::step])
-        self.budgets.append(
-            probe.spread / (result.spacing(probe.value) if result else 1.0)
-            + np.zeros(len(probe.value))
-        )
+        self.budgets.append(probe.radii / (result.spacing(probe.value) if result else 1.0))
         if not self.rejects_zeros:
             self._try_zeros(probe, result)
         if not self.rejects_zeros:

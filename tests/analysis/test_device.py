@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,9 @@ import lpexplore as lp
 from lpexplore.analysis import device
 from lpexplore.arrays import to_framework
 from lpexplore.arrays.layout import as_bits
+from lpexplore.runtime import nvrtc
 from tests.analysis.noisy import assert_same, noisy
+from tests.gpu.test_compiler_output import disassembled, wide_accesses_in_loops
 
 FORMAT_PAIRS = [("bfloat16", "float64"), ("e4m3", "float32"), ("float32", "float16")]
 
@@ -40,9 +44,13 @@ def test_special_values_and_equal_errors(by_kernel, dtype, expected_dtype):
 
 def test_threads_that_take_several_packs(by_kernel, monkeypatch):
     monkeypatch.setattr(device, "_MAX_BLOCKS", 3)
-    actual, expected = noisy(30_001)
-    expected[-8:] *= 2 + np.arange(8)  # the worst ones lie in one thread's pack and in the tail
+    actual, expected = noisy(250_003)
     assert_same(by_kernel(actual, expected), lp.compare(actual, expected))
+    turn = 3 * 256 * 8
+    for worst in (np.s_[9::turn], np.s_[16:24], np.s_[-6:]):  # one thread's, one pack's, the tail
+        wrong = expected.copy()
+        wrong[worst] /= 1000
+        assert_same(by_kernel(actual, wrong), lp.compare(actual, wrong))
 
 
 @pytest.mark.parametrize("view", [np.s_[1:], np.s_[::3]])
@@ -62,3 +70,16 @@ def test_compare_leaves_device_arrays_on_the_device(framework, monkeypatch):
     tensors = [to_framework(array, framework) for array in pair]
     monkeypatch.delattr("lpexplore.analysis.compare._on_host")
     assert_same(lp.compare(*(x.cuda() if framework == "torch" else x for x in tensors)), on_host)
+
+
+@pytest.mark.skipif(bool(nvrtc.missing()), reason=str(nvrtc.missing()))
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_nvrtc_gives_16_byte_loads_and_no_spills(arch, tmp_path):
+    loads = {"u16, u64": 5, "u8, u32": 5, "u32, u32": 2}
+    names = [f"{kernel}<{types}>" for types in loads for kernel in ("measure", "summarise")]
+    cubin = nvrtc.compile_cubin(device.SOURCE, names, arch)
+    assert "warning" not in cubin.log
+    assert re.findall(r"(\d+) bytes (?:stack|spill)", cubin.log) == ["0"] * 3 * len(names)
+    sass = disassembled(cubin, tmp_path)
+    for types, count in loads.items():
+        assert (count, 0) in wide_accesses_in_loops(sass[f"measure<{types}>"])

@@ -69,8 +69,7 @@ def _out_of_range(case: Case, ranges: dict[Node, Range]) -> Iterator[Hypothesis]
                 yield Hypothesis(cause, description, build, cost, nodes[0], approximate=True)
 
     for target in _narrow_formats(case):
-        tiny = [c for c in planting.constants(root) if 0 < abs(c.scalar or 0) < target.min_normal]
-        for nodes in _together_and_alone(tiny):
+        for nodes in _together_and_alone(planting.tiny_constants(root, target)):
             became = float(planting.rounded(target)(Ball(nodes[0].scalar)).value)
             description = f"with {nodes[0].scalar:g} rounded to {became:g} in {target.name}"
             build = partial(planting.after, root, nodes, planting.rounded(target))

@@ -34,7 +34,7 @@ def find_pattern(failed: np.ndarray, shared_axes: Collection[int]) -> Pattern | 
     count = int(failed.sum())
     patterns = []
     for axis in range(failed.ndim if failed.ndim > 1 else 0):
-        hit = failed.any(axis=tuple(a for a in range(failed.ndim) if a != axis))
+        hit = np.asarray(failed.any(axis=tuple(a for a in range(failed.ndim) if a != axis)))
         along = [-1 if a == axis else 1 for a in range(failed.ndim)]
         independent = int(hit.sum()) if axis in shared_axes else count
         for text, region, cost in _regions(hit, _noun(axis, failed.ndim)):

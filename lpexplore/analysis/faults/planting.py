@@ -48,6 +48,10 @@ def constants(root: Node) -> list[Node]:
     return [node for node in graph.walk(root) if node.op == "constant" and not node.is_bool]
 
 
+def tiny_constants(root: Node, target: Format) -> list[Node]:
+    return [node for node in constants(root) if 0 < abs(node.scalar or 0) < target.min_normal]
+
+
 def rounded(target: Format) -> Change:
     """Rounding alone. Overflow is a cause of its own, so values out of range stay as they are."""
 

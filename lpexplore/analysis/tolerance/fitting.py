@@ -1,0 +1,51 @@
+"""The smallest round (atol, rtol) that covers a budget, on these inputs and on others like them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lpexplore.analysis.budget import Ball
+from lpexplore.formats import Format
+
+_ENOUGH_TO_GENERALISE = 32
+
+
+def round_up(value: float) -> float:
+    """Up to one significant digit."""
+    if value <= 0 or not math.isfinite(value):
+        return value
+    exponent = math.floor(math.log10(value))
+    return float(f"{math.ceil(value / 10.0**exponent)}e{exponent}")
+
+
+def tightest_pair(balls: Sequence[Ball], result: Format) -> tuple[float, float]:
+    pairs = [_covering(ball, result) for ball in balls]
+    return max(atol for atol, _ in pairs), max(rtol for _, rtol in pairs)
+
+
+def _covering(ball: Ball, result: Format) -> tuple[float, float]:
+    """Split the radius into a part that scales with the value and a part that does not.
+
+    The second goes into atol in full, since on fresh inputs any element may cancel to zero.
+    """
+    usable = (ball.magnitude <= result.max) & np.isfinite(ball.radii)
+    value, radius = np.asarray(ball.value)[usable], ball.radii[usable]
+    magnitude, unit = np.abs(value), result.unit_roundoff
+    margin = 1 + unit + 4 / math.sqrt(max(value.size, 1))  # a small sample understates the extremes
+
+    def pair(proportional: float) -> tuple[float, float]:
+        rest = np.max(radius - proportional * magnitude, initial=0.0)
+        absolute = margin * rest + result.min_subnormal / 2
+        return round_up(float(absolute)), round_up(unit + margin * proportional)
+
+    normal = magnitude >= result.min_normal
+    ratios = radius[normal] / magnitude[normal]
+    candidates = [pair(0.0)]
+    if ratios.size >= _ENOUGH_TO_GENERALISE:
+        candidates.append(pair(float(ratios.min())))
+        changes_sign = value.min() < 0 < value.max()
+        if ratios.max() <= (2 if changes_sign else 64) * np.median(ratios):  # nothing cancels
+            candidates.append(pair(float(ratios.max())))
+    nonzero = magnitude[magnitude > 0][:: 1 + magnitude.size // 4096]
+    return min(candidates, key=lambda c: float(np.log(c[0] + c[1] * nonzero).sum()))

@@ -1,0 +1,195 @@
+"""What `suggest` and `audit` return."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+from lpexplore.analysis.faults.causes import CAUSES
+from lpexplore.analysis.rules import (
+    Baseline,
+    GradientLimit,
+    Linear,
+    Test,
+    gradient_scale,
+    rules_for,
+)
+from lpexplore.analysis.tolerance.assertions import assertion
+from lpexplore.analysis.tolerance.fitting import round_up
+from lpexplore.analysis.tolerance.trials import ALL_ZEROS, EAGER, UNCHANGED_INPUT, Trial
+from lpexplore.display import Block, Code, Headline, Shown, Table, counted
+from lpexplore.storage import plain
+
+
+@dataclass(frozen=True)
+class RuleOutcome:
+    """What one way of testing makes of the trials. atol and rtol are None for other forms."""
+
+    name: str
+    test: str
+    atol: float | None
+    rtol: float | None
+    rejects_sound: bool
+    catches: list[str]
+    misses: list[str]
+    accepts_zeros: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Tolerance(Shown):
+    """An (atol, rtol) against the float64 formula, and the simulated faults that it catches."""
+
+    atol: float
+    rtol: float
+    dtype: str
+    contract: str
+    trials: tuple[Trial, ...]
+    suggested: tuple[float, float]
+    overflows: int = 0  # elements whose true value is too large for the dtype
+
+    def at(self, atol: float, rtol: float) -> "Tolerance":
+        """The same trials under other numbers."""
+        for name, value in (("atol", atol), ("rtol", rtol)):
+            if not (isinstance(value, Real) and 0 <= value < math.inf):
+                raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}")
+        return replace(self, atol=float(atol), rtol=float(rtol))
+
+    @cached_property
+    def _outcome(self) -> RuleOutcome:
+        return self._under("this tolerance", Linear(self.atol, self.rtol))
+
+    @property
+    def catches(self) -> list[str]:
+        return self._outcome.catches
+
+    @property
+    def misses(self) -> list[str]:
+        """The causes of which some simulated form passes."""
+        return self._outcome.misses
+
+    @property
+    def rejects_sound(self) -> bool:
+        return self._outcome.rejects_sound
+
+    @property
+    def accepts_zeros(self) -> bool:
+        return self._outcome.accepts_zeros
+
+    @property
+    def accepts_unchanged_input(self) -> bool:
+        unchanged = (trial for trial in self.trials if trial.name.startswith(UNCHANGED_INPUT))
+        return any(trial.passes(self.atol, self.rtol) for trial in unchanged)
+
+    @property
+    def separates(self) -> bool:
+        """Whether sound kernels pass and every fault fails."""
+        return not (self.rejects_sound or self.misses)
+
+    @property
+    def rules(self) -> tuple[RuleOutcome, ...]:
+        return tuple(self._under(*rule) for rule in rules_for(self.dtype).items())
+
+    @property
+    def tightest_gradient_limit(self) -> float:
+        """The suggested pair as a limit on relative error, as Paddle's gradient tests have."""
+        atol, rtol = self.suggested
+        magnitudes = self.trials[0].magnitude
+        scales = gradient_scale(magnitudes)
+        return round_up(float(((atol + rtol * magnitudes) / scales).max()))
+
+    def gradient_limits(self, limits: Iterable[float]) -> Table:
+        outcomes = (self._under(f"{limit:g}", GradientLimit(limit)) for limit in limits)
+        return _outcome_table("limit", outcomes, "What each limit on relative error lets through")
+
+    def assertion(self, framework: str = "numpy") -> str:
+        """Code to paste into a "numpy", "torch", "jax" or "paddle" test. It needs no lpexplore."""
+        return assertion(framework, self.atol, self.rtol, self.dtype, self.overflows > 0)
+
+    @property
+    def summary(self) -> str:
+        sound = "rejects sound kernels" if self.rejects_sound else "passes sound kernels"
+        total = len(self.catches) + len(self.misses)
+        missed = f", and misses {', '.join(self.misses)}" if self.misses else ""
+        return (
+            f"atol={self.atol:g}, rtol={self.rtol:g} for {self.dtype} under {self.contract}: "
+            f"{sound}, catches {len(self.catches)} of {counted(total, 'fault')}{missed}."
+        )
+
+    def blocks(self) -> Sequence[Block]:
+        rows = [
+            (trial.name, trial.cause or "sound", trial.max_error, self._fate(trial))
+            for trial in self.trials
+        ]
+        frameworks = ("numpy", "torch", "jax", "paddle")
+        return [
+            Headline(self.summary),
+            *self._remarks(),
+            Table(("simulated kernel", "fault", "max error", "this test"), rows),
+            _outcome_table("rule", self.rules, "What today's rules would say"),
+            "\nTo paste, with `expected` from the formula in float64 on the same, already rounded "
+            "inputs:",
+            Code("\n".join(f"# {name}\n{self.assertion(name)}" for name in frameworks)),
+        ]
+
+    def to_record(self) -> dict[str, Any]:
+        names = ["atol", "rtol", "dtype", "contract", "catches", "misses", "rejects_sound"]
+        names += ["separates", "accepts_zeros", "accepts_unchanged_input", "summary", "rules"]
+        return plain({"kind": "tolerance", **{name: getattr(self, name) for name in names}})
+
+    def _fate(self, trial: Trial) -> str:
+        if trial.passes(self.atol, self.rtol):
+            return "passes" if trial.sound else "MISSED"
+        return "REJECTED" if trial.sound else "caught"
+
+    def _remarks(self) -> Iterable[str]:
+        best = self.at(*self.suggested)
+        if self.accepts_zeros:
+            yield "A result of all zeros passes this test."
+        if self.accepts_unchanged_input:
+            yield "An input returned unchanged passes this test."
+        if (self.atol, self.rtol) != self.suggested:
+            yield f"Suggested instead: {best.summary}"
+        if best.misses:
+            yield (
+                f"No pair separates sound kernels from {', '.join(best.misses)} on inputs like "
+                "these, with room for every kernel that the contract allows. Use assert_accurate, "
+                "or add a case with short sums or small values, where the fault stands out."
+            )
+        if self.overflows:
+            yield f"The true value overflows {self.dtype} in {counted(self.overflows, 'element')}."
+
+    def _under(self, name: str, test: Test) -> RuleOutcome:
+        passes = self._predicate(test)
+        passing = [trial for trial in self.trials if passes(trial)]
+        tried, missed = ({trial.cause for trial in group} for group in (self.trials, passing))
+        return RuleOutcome(
+            name,
+            str(test),
+            atol=test.atol if isinstance(test, Linear) else None,
+            rtol=test.rtol if isinstance(test, Linear) else None,
+            rejects_sound=any(trial.sound and not passes(trial) for trial in self.trials),
+            catches=[cause for cause in CAUSES if cause in tried - missed],
+            misses=[cause for cause in CAUSES if cause in missed],
+            accepts_zeros=any(trial.name == ALL_ZEROS for trial in passing),
+        )
+
+    def _predicate(self, test: Test) -> Callable[[Trial], bool]:
+        match test:
+            case Linear(atol, rtol):
+                return lambda trial: trial.passes(atol, rtol)
+            case GradientLimit(limit):
+                return lambda trial: trial.gradient_error <= limit
+            case Baseline(factor):
+                baseline = next(trial.max_error for trial in self.trials if trial.name == EAGER)
+                return lambda trial: trial.max_error <= factor * baseline
+        return lambda trial: trial.correctly_rounded
+
+
+def _outcome_table(heading: str, outcomes: Iterable[RuleOutcome], title: str) -> Table:
+    rows = [
+        (o.name, o.test, o.rejects_sound, o.accepts_zeros, ", ".join(o.misses) or "nothing")
+        for o in outcomes
+    ]
+    return Table((heading, "test", "rejects sound", "passes zeros", "misses"), rows, title)
