@@ -92,7 +92,7 @@ PER_ELEMENT bool ranks_before(const Entry& a, const Entry& b) {
   return size > other || (size == other && a.index < b.index);
 }
 
-// Visits every place rather than searching, which lets a GPU keep the list in registers.
+// Visits every place rather than searching, so that a GPU can keep the list in registers.
 template <class Entry>
 PER_ELEMENT void keep_if_worst(Entry entry, Entry (&worst)[WORST]) {
   if (!ranks_before(entry, worst[WORST - 1])) return;

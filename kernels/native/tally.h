@@ -75,7 +75,8 @@ inline void tally_block(const double* actual, const double* expected, int length
 
   const double block_worst = summary.bins[MISMATCH_BIN] > mismatches_before ? infinity() : largest;
   if (block_worst <= magnitude(summary.worst[WORST - 1].ulp)) return;
-  for (int i = 0; i < length; ++i) {
+  // Backwards, or errors that grow along the array would each enter the list in turn.
+  for (int i = length - 1; i >= 0; --i) {
     const double ulp = ranked_ulp({errors.abs[i], errors.ulp[i], errors.bin[i]});
     keep_if_worst(Element{ulp, first_index + i, actual[i], expected[i]}, summary.worst);
   }

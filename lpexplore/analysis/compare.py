@@ -10,13 +10,13 @@ from lpexplore.analysis.device import on_one_gpu, tally_by_kernel
 from lpexplore.analysis.errors import Errors
 from lpexplore.analysis.tally import Tally, unravel
 from lpexplore.arrays import to_numpy
-from lpexplore.arrays.carriers import ask_for_dtype, can_be_read_as, resolve_dtype
+from lpexplore.arrays.carriers import ask_for_dtype, resolve_dtype
 from lpexplore.arrays.layout import pieces
-from lpexplore.formats import as_dtype, is_floating
+from lpexplore.formats import as_dtype
 from lpexplore.parallel import map_on_cores
 from lpexplore.rounding.native import is_readable
 
-_PIECE_IN_PLACE = 1 << 19
+_PIECE_IN_PLACE = 1 << 20
 _PIECE_COPIED = 1 << 16  # small enough for the copy to stay in the cache
 _TALLIES = 64  # fixed, so that the sums do not depend on the number of cores
 
@@ -35,11 +35,14 @@ def compare(actual: Any, expected: Any, *, dtype: Any = None) -> Errors:
 
 
 def _compare_outputs(actual: Any, expected: Any, named: np.dtype | None) -> Errors:
-    counts = [len(side) if isinstance(side, tuple) else "no" for side in (actual, expected)]
-    if counts[0] != counts[1] or not actual:
+    sides = [
+        f"a tuple of {len(side)}" if isinstance(side, tuple) else "no tuple"
+        for side in (actual, expected)
+    ]
+    if sides[0] != sides[1] or not actual:
         raise ValueError(
-            "a tuple is several outputs, and both sides need as many, at least one: "
-            f"actual has {counts[0]} and expected has {counts[1]} tuple entries"
+            "several outputs are two tuples of one length, not empty: "
+            f"actual is {sides[0]} and expected is {sides[1]}"
         )
     pooled, outputs = Tally(np.dtype(float), ()), []
     for number, pair in enumerate(zip(actual, expected, strict=True)):
@@ -70,13 +73,28 @@ def _compare_output(
             f"actual{position} has shape {actual.shape} and expected{position} has shape "
             f"{expected.shape}; shapes are never broadcast"
         )
-    held = resolve_dtype(actual.dtype, named, f"actual{position}")
-    expected_held = resolve_dtype(expected.dtype, named, f"expected{position}")
-    _require_comparable(held, expected_held, named, position)
+    held, expected_held = _held_dtypes(actual.dtype, expected.dtype, named, position)
     if on_gpu:
         tally = tally_by_kernel(actual._replace(dtype=held), expected._replace(dtype=expected_held))
         return tally, tally.errors()
     return _compare_on_host(actual.view(held), expected.view(expected_held))
+
+
+def _held_dtypes(
+    actual: np.dtype, expected: np.dtype, named: np.dtype | None, position: str
+) -> tuple[np.dtype, np.dtype]:
+    held = resolve_dtype(actual, named, f"actual{position}")
+    expected_held = resolve_dtype(expected, named, f"expected{position}")
+    if named is None and held.name == "int32" and expected_held.kind not in "biu":
+        raise ValueError(ask_for_dtype(held, None, f"actual{position}"))
+    is_only_output = not position  # one of several may have no use for the dtype
+    if named is not None and is_only_output and named.name not in (held.name, expected_held.name):
+        raise ValueError(
+            f"dtype {named.name} fits neither actual ({held.name}) nor expected "
+            f"({expected_held.name}). It says what void or integer data holds, and converts "
+            "nothing: to measure in another format's ULPs, pass round_to(actual, dtype)"
+        )
+    return held, expected_held
 
 
 def _on_host(value: Any) -> np.ndarray:
@@ -94,21 +112,6 @@ def _compare_on_host(actual: np.ndarray, expected: np.ndarray) -> tuple[Tally, E
         return tuple(i for _, i in sorted(zip(axes, unravel(flat, tally.shape), strict=True)))
 
     return tally, replace(tally.errors(locate), shape=actual.shape)
-
-
-def _require_comparable(
-    actual: np.dtype, expected: np.dtype, named: np.dtype | None, position: str
-) -> None:
-    if named is None:
-        float32 = np.dtype(np.float32)
-        if can_be_read_as(actual, float32) and is_floating(expected.newbyteorder("=")):
-            raise ValueError(ask_for_dtype(actual, None, f"actual{position}"))
-    elif not position and named.name not in (actual.name, expected.name):
-        raise ValueError(
-            f"dtype {named.name} fits neither actual ({actual.name}) nor expected "
-            f"({expected.name}). It says what void or integer data holds, and converts nothing: "
-            "to measure in another format's ULPs, pass round_to(actual, dtype)"
-        )
 
 
 def _stream(actual: np.ndarray, expected: np.ndarray) -> Tally:

@@ -1,6 +1,7 @@
 """`compare` for arrays on a GPU, by kernels/compare.cu. Only the summary is copied back."""
 
 from contextlib import nullcontext
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -54,6 +55,11 @@ def kernel_names(actual: np.dtype, expected: np.dtype) -> list[str]:
     return [f"measure<{types}>", f"summarise<{types}>"]
 
 
+@cache
+def _kernels(actual: np.dtype, expected: np.dtype, backend: str) -> list[runtime.Kernel]:
+    return [runtime.Kernel(SOURCE, name, backend) for name in kernel_names(actual, expected)]
+
+
 def tally_by_kernel(actual: DeviceArray, expected: DeviceArray) -> Tally:
     """NumPy bits run on the cpu back end, which is how the kernel is tested without a GPU."""
     kind = kind_of(actual.bits)
@@ -61,16 +67,14 @@ def tally_by_kernel(actual: DeviceArray, expected: DeviceArray) -> Tally:
     count = actual.bits.size
     per_block = _THREADS * _LOAD_BYTES // min(actual.dtype.itemsize, expected.dtype.itemsize)
     blocks = min(count // per_block + 1, _MAX_BLOCKS)
-    measure, summarise = (
-        runtime.Kernel(SOURCE, name, "cuda" if kind == "cupy" else "cpu")
-        for name in kernel_names(actual.dtype, expected.dtype)
-    )
+    backend = "cuda" if kind == "cupy" else "cpu"
+    measure, summarise = _kernels(actual.dtype, expected.dtype, backend)
     with actual.bits.device if kind == "cupy" else nullcontext():
-        arrays = (*_arguments(actual, xp), *_arguments(expected, xp))
+        inputs = (*_arguments(actual, xp), *_arguments(expected, xp), count)
         partials = xp.empty(blocks * _PARTIAL_WORDS, np.uint64)
         summary = xp.zeros(SUMMARY.itemsize // 8, np.uint64)
-        measure((blocks,), (_THREADS,), (*arrays, count, partials, summary))
-        summarise((1,), (_THREADS,), (*arrays, blocks, partials, summary))
+        measure((blocks,), (_THREADS,), (*inputs, partials, summary))
+        summarise((1,), (_THREADS,), (*inputs, blocks, partials, summary))
         tally = Tally(actual.dtype, actual.shape)
         tally.summary = to_numpy(summary).view(SUMMARY).reshape(())
     return tally

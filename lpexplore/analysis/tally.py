@@ -42,7 +42,7 @@ class Tally:
                 f"a tally of {self.dtype} cannot compare {actual.size} {actual.dtype} values "
                 f"with {expected.size}"
             )
-        actual, expected = readable(actual), readable(expected)
+        actual, expected = readable(np.asarray(actual)), readable(np.asarray(expected))
         if self.dtype.kind in "iu" and np.abs(actual).max(initial=0) >= 2**53:
             raise ValueError("integers from 2^53 up cannot be measured: float64 would round them")
         result = (actual.ctypes.data, native_format(self.dtype))
@@ -91,7 +91,7 @@ class Tally:
 
 
 def unravel(flat: int, shape: Sequence[int]) -> tuple[int, ...]:
-    """np.unravel_index, as Python integers and in a tenth of its time."""
+    """np.unravel_index in Python integers, without its overhead."""
     index: tuple[int, ...] = ()
     for size in reversed(shape):
         flat, position = divmod(flat, size)

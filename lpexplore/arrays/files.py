@@ -153,7 +153,7 @@ def _npz_members(path: Path, content: np.ndarray) -> dict[str, tuple[np.ndarray,
                 member.filename.removesuffix(".npy"): _npz_member(archive, member, content)
                 for member in archive.infolist()
             }
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise ValueError(f"{path} is cut off, damaged or not an .npz file: {error}") from error
 
 

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
+
+_ALLOCATION_ALIGNMENT = 256  # of a GPU's allocations, in bytes
 
 
 def as_bits(array: np.ndarray) -> np.ndarray:
@@ -33,8 +37,8 @@ def span_of(array: np.ndarray) -> tuple[np.ndarray, int]:
     owner = array
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
-    lead = (array.ctypes.data - np.lib.array_utils.byte_bounds(owner)[0]) % 256 // array.itemsize
-    low, high = np.lib.array_utils.byte_bounds(array)
+    low, high = byte_bounds(array)
     step = array.itemsize
-    start = np.lib.stride_tricks.as_strided(array, (lead + 1,), (-step,))[lead:]
-    return np.lib.stride_tricks.as_strided(start, (lead + (high - low) // step,), (step,)), lead
+    lead = (low - byte_bounds(owner)[0]) % _ALLOCATION_ALIGNMENT // step
+    start = as_strided(array, (lead + 1,), (-step,))[lead:]
+    return as_strided(start, (lead + (high - low) // step,), (step,)), lead

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lpexplore.arrays import to_numpy
-from lpexplore.arrays.carriers import can_be_read_as, resolve_dtype
+from lpexplore.arrays.carriers import resolve_dtype
 from lpexplore.arrays.layout import as_bits
 from lpexplore.display import Table, counted
 from lpexplore.formats import Format, as_dtype, format_of
@@ -34,7 +34,7 @@ def show_bits(x: Any, dtype: Any = None, *, limit: int = 256) -> Table:
     named = None if dtype is None else as_dtype(dtype)
     shown = np.asarray(array.flat[: max(limit, 0)])
     shown = shown.view(resolve_dtype(array.dtype, named, "x"))
-    if named is not None and shown.dtype != named and not can_be_read_as(array.dtype, named):
+    if named is not None and shown.dtype != named:
         shown = round_to(shown, named)
     number = format_of(shown.dtype)
     rows = [

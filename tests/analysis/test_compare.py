@@ -10,21 +10,10 @@ import lpexplore as lp
 from lpexplore.analysis.tally import Tally
 from lpexplore.arrays.layout import as_bits
 from lpexplore.formats import FLOAT64, FORMATS
+from tests.analysis.noisy import assert_same, noisy
 from tests.rounding.exact import name_of
 
 inf, nan = np.inf, np.nan
-
-
-def noisy(shape, dtype="bfloat16"):
-    rng = np.random.default_rng(0)
-    expected = rng.normal(size=shape)
-    return lp.round_to(expected * (1 + 0.01 * rng.normal(size=shape)), dtype), expected
-
-
-def assert_same(errors, other):
-    """Only the sums may differ, with the order in which they were taken."""
-    sums = {name: pytest.approx(getattr(other, name)) for name in ("mean_ulp", "bias_ulp")}
-    assert vars(errors) == vars(other) | sums
 
 
 @pytest.mark.parametrize("number", [*FORMATS.values(), FLOAT64], ids=name_of)
@@ -236,6 +225,8 @@ def test_runs_merge_to_the_whole():
     for tally, run in zip(tallies, (slice(1001, 3000), slice(0, 1001)), strict=True):
         tally.add(actual[run], expected[run], run.start)
     assert_same(tallies[0].merge(tallies[1]).errors(), lp.compare(actual, expected))
+    tallies[1].add(actual[0], expected[0])  # NumPy scalars, as arithmetic on 0-d arrays gives
+    assert tallies[1].errors().count == 1002
     with pytest.raises(ValueError, match="cannot compare"):
         tallies[0].add(actual, expected[:5])
 

@@ -220,7 +220,7 @@ def tensor(**fields):
 HUGE = npy_with_header(f"{{'descr': '<f8', 'fortran_order': False, 'shape': ({10**15},)}}")
 BAD_HEADERS = [
     ("x.npy", HUGE, "needs 8,000,000,000,000,000 bytes, and it holds 64"),
-    ("x.npy", HUGE.replace(b"(1", b"(-"), "damaged"),
+    ("x.npy", HUGE.replace(b"(10", b"(-1"), "damaged"),
     ("x.npy", npy_with_header("[" * 5000), "damaged"),
     ("x.npy", npy_bytes(np.array([1j])), "not real numbers"),
     ("x.npy", npy_bytes(np.zeros(1, "f4,f4")), "not real numbers"),
