@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from lpexplore.formats import is_floating
 from lpexplore.runtime import KernelFault, Launch, launching
 from lpexplore.runtime.exceptions import BackendUnavailable
 from lpexplore.study.inputs import Draw, Input
-from lpexplore.study.layouts import laid_out, layout_of, poisoned
+from lpexplore.study.layouts import laid_out, layout_of, poison_free_memory
 from lpexplore.study.point import Point
 from lpexplore.study.shapes import sized
 
@@ -30,8 +31,6 @@ _FAULT_REMEDIES = {
     "out-of-bounds": "compare the index with the array's length, in the last block too.",
     "deadlock": "let every thread that a barrier or shuffle names reach it.",
 }
-_LARGEST_RECYCLED = 1 << 20
-_RECYCLED_BUFFERS = 8  # NumPy keeps up to seven freed buffers of each small size
 
 
 @dataclass
@@ -51,7 +50,7 @@ def draw(op: "Op", params: Params) -> Arrays:
     """The inputs' values. Each has its own stream, so that changing one leaves the others alone."""
     arrays = []
     for position, (name, spec) in enumerate(op.inputs.items()):
-        rng = np.random.default_rng((params["seed"], position))
+        rng = np.random.default_rng(_stream(params["seed"], position))
         how = op.setting(params, "input", name)
         follows_sweep = spec.draw is None and (how is None or isinstance(how, str))
         scale = op.setting(params, "scale") if follows_sweep else 1.0
@@ -61,6 +60,11 @@ def draw(op: "Op", params: Params) -> Arrays:
             spec.sample(how, rng, sized(op.input_shapes[position], params), params, scale)
         )
     return tuple(arrays)
+
+
+@lru_cache(maxsize=1024)  # hashing a seed costs more than drawing a small input
+def _stream(seed: int, position: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence((seed, position))
 
 
 def _usual_draw(spec: Input, distribution: Draw) -> Draw:
@@ -89,7 +93,7 @@ def execute(op: "Op", values: Arrays, params: Params) -> Outcome:
     for number in range(op.setting(params, "runs")):
         arrays = arrange(op, values, params)
         # Until there is a result, the inputs are the best guess at the size of its buffer.
-        _poison_free_memory(outputs_of(outcome.results[0]) if outcome.results else values)
+        poison_free_memory(outputs_of(outcome.results[0]) if outcome.results else values)
         with launching(backend, number or None) as outcome.launches, np.errstate(all="ignore"):
             try:
                 result = _as_numpy(op.apply(params["variant"], arrays, params))
@@ -114,13 +118,6 @@ def _as_numpy(result: Any) -> np.ndarray | Arrays:
 
 def _bits(result: np.ndarray | Arrays) -> list[bytes]:
     return [output.tobytes() for output in outputs_of(result)]
-
-
-def _poison_free_memory(like: Arrays) -> None:
-    """An `empty` buffer that is recycled from the last run would hold the right answer already."""
-    for size in {array.nbytes for array in like if array.nbytes <= _LARGEST_RECYCLED}:
-        held = [poisoned((size,), np.dtype(np.uint8)) for _ in range(_RECYCLED_BUFFERS)]
-        held.clear()
 
 
 def result_shapes(op: "Op", values: Arrays, params: Params) -> list[tuple[int, ...]]:

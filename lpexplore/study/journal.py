@@ -1,8 +1,8 @@
 """A sweep's file: a line of JSON that describes it, then a line for each point as it finishes."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from itertools import starmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,9 +12,10 @@ from lpexplore.study.point import Point
 _FORMAT, _VERSION = "sweep", 1
 
 
-def write(path: Path, record: Mapping[str, Any]) -> None:
+def write(path: Path, record: Mapping[str, Any], further: Mapping[int, Point]) -> None:
+    first = _line({**header(_FORMAT, _VERSION), **record})
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, _line({**header(_FORMAT, _VERSION), **record}))
+    write_atomically(path, first + "".join(starmap(_point_line, further.items())))
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[int, Point]]:
@@ -35,18 +36,17 @@ def read(path: Path) -> tuple[dict[str, Any], dict[int, Point]]:
         raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from None
 
 
-def finished_points(path: Path, record: Mapping[str, Any]) -> dict[int, Point]:
-    """What `path` holds of this sweep, starting the file if there is none."""
-    if not path.exists() or path.stat().st_size == 0:
-        write(path, record)
-        return {}
-    description, points = read(path)
-    differences = _differences(description, record)
-    if differences:
-        raise ValueError(
-            f"{path} holds another sweep, which differs in: {', '.join(differences)}. "
-            "Give another path, or delete the file"
-        )
+def resume(path: Path, record: Mapping[str, Any]) -> dict[int, Point]:
+    """What `path` holds of this sweep. The file is left whole, and ready for `append`."""
+    points: dict[int, Point] = {}
+    if path.exists() and path.stat().st_size:
+        description, points = read(path)
+        if differences := _differences(description, record):
+            raise ValueError(
+                f"{path} holds another sweep, which differs in: {', '.join(differences)}. "
+                "Give another path, or delete the file"
+            )
+    write(path, record, points)
     return points
 
 
@@ -60,19 +60,13 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     return differences
 
 
-@contextmanager
-def appending(path: Path) -> Iterator[IO[bytes]]:
-    content = path.read_bytes()
-    with path.open("ab", buffering=0) as file:
-        if b"\n" in content:
-            file.truncate(content.rindex(b"\n") + 1)
-        else:
-            file.write(b"\n")
-        yield file
-
-
 def append(file: IO[bytes], index: int, point: Point) -> None:
-    file.write(_line({"index": index, **point.to_record()}).encode())
+    file.write(_point_line(index, point).encode())
+    file.flush()
+
+
+def _point_line(index: int, point: Point) -> str:
+    return _line({"index": index, **point.to_record()})
 
 
 def _line(record: Mapping[str, Any]) -> str:

@@ -1,15 +1,26 @@
 """The same values laid out in memory in the ways that break kernels."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 LAYOUTS = ("contiguous", "transposed", "strided", "offset")
 
+_POISON = 0xFF  # in every byte: NaN in each floating format, -1 as an id
+_LARGEST_RECYCLED = 1 << 20
+_RECYCLED_BUFFERS = 8  # NumPy keeps up to seven freed buffers of each small size
 
-def poisoned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An array with every bit set: NaN in each floating format, -1 as an id."""
-    array = np.empty(shape, dtype)
-    array.reshape(-1).view(np.uint8).fill(0xFF)
-    return array
+
+def poison_free_memory(like: Iterable[np.ndarray]) -> None:
+    """An `empty` buffer that is recycled from the last run would hold the right answer already."""
+    for size in {array.nbytes for array in like if array.nbytes <= _LARGEST_RECYCLED}:
+        for buffer in [np.empty(size, np.uint8) for _ in range(_RECYCLED_BUFFERS)]:
+            buffer.fill(_POISON)
+        del buffer
+
+
+def _poisoned(count: int, dtype: np.dtype) -> np.ndarray:
+    return np.full(count * dtype.itemsize, _POISON, np.uint8).view(dtype)
 
 
 def laid_out(values: np.ndarray, layout: str) -> np.ndarray:
@@ -19,9 +30,9 @@ def laid_out(values: np.ndarray, layout: str) -> np.ndarray:
     if layout == "transposed":
         return values.copy(order="F")
     if layout == "strided":
-        view = poisoned((*values.shape, 2), values.dtype)[..., 0]
+        view = _poisoned(2 * values.size, values.dtype).reshape(*values.shape, 2)[..., 0]
     else:
-        view = poisoned((1 + values.size,), values.dtype)[1:].reshape(values.shape)
+        view = _poisoned(1 + values.size, values.dtype)[1:].reshape(values.shape)
     view[...] = values
     return view
 

@@ -67,7 +67,7 @@ class Sweep(Shown):
         return pandas.DataFrame([_row(point) for point in self])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        journal.write(Path(path), self.to_record())
+        journal.write(Path(path), self.to_record(), {})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Sweep":

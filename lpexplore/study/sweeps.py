@@ -40,10 +40,10 @@ def sweep(
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures executor, not {executor!r}")
     saved = None if path is None else Path(path)
-    points = journal.finished_points(saved, plan.result({}).to_record()) if saved else {}
+    points = journal.resume(saved, plan.result({}).to_record()) if saved else {}
     tasks = (task for task in enumerate(plan.params()) if task[0] not in points)
     with (
-        journal.appending(saved) if saved else nullcontext() as file,
+        saved.open("ab") if saved else nullcontext() as file,
         progress_bar(progress, op.name, len(plan), len(points)) as advance,
     ):
 

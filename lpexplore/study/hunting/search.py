@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lpexplore.study.distributions import IDS, VALUES
-from lpexplore.study.hunting.trials import Case, Failure, Trials
+from lpexplore.study.hunting.trials import WRONG_VALUES, Case, Failure, Trials
 from lpexplore.study.layouts import LAYOUTS
 
 _BOUNDARIES = (2**power + step for power in range(4, 13) for step in (-1, 0, 1))
@@ -22,26 +22,43 @@ _DISTRIBUTIONS = tuple(name for name in VALUES if name != "special values")
 
 _SMALL = (1, 2, 3, 4, 5, 8)
 _MIXED_CASES = 200
+_CASES_AFTER_A_CRASH = 200
 _SLOW_SECONDS, _SLOW_SIZE = 0.5, 128
 
 
 def search(trials: Trials, seed: int) -> list[Failure]:
-    """Every failure among the candidates, smallest first."""
+    """The failures among the candidates, smallest first."""
     rng = random.Random(seed)
     candidates = [
         *_each_size(trials, rng),
         *_each_setting(trials, rng),
         *(_mixed(trials, rng) for _ in range(_MIXED_CASES)),
     ]
-    failures, ceilings = [], dict.fromkeys(trials.dimensions, max(SIZES))
-    for case in sorted(filter(trials.affordable, candidates), key=trials.elements):
-        if any(case[name] > ceiling for name, ceiling in ceilings.items()):
+    in_order = sorted(filter(trials.affordable, candidates), key=trials.elements)
+    results = _results(trials, [{**case, "seed": rng.randrange(1000)} for case in in_order])
+    failures = []
+    for failure in filter(None, results):
+        failures.append(failure)
+        if failure.kind != WRONG_VALUES:
+            # Nothing outranks a crash. A few more cases are evidence for or against its pattern.
+            failures += filter(None, itertools.islice(results, _CASES_AFTER_A_CRASH))
+            break
+    return failures
+
+
+def _results(trials: Trials, cases: Sequence[Case]) -> Iterator[Failure | None]:
+    """Where the work outgrows the inputs, as in attention, a dimension stops growing early."""
+    slow_sizes: dict[str, list[int]] = {name: [] for name in trials.dimensions}
+    for case in cases:
+        # One slow case may only have been compiling.
+        if any(len(sizes) > 1 and case[name] > max(sizes) for name, sizes in slow_sizes.items()):
             continue
         started = time.process_time()
-        failures.append(trials.failure({**case, "seed": rng.randrange(1000)}))
-        if time.process_time() - started > _SLOW_SECONDS:  # work that outgrows the inputs
-            ceilings |= {name: case[name] for name in ceilings if case[name] >= _SLOW_SIZE}
-    return [failure for failure in failures if failure]
+        failure = trials.failure(case)
+        if time.process_time() - started > _SLOW_SECONDS:
+            for name, sizes in slow_sizes.items():
+                sizes += [case[name]] if case[name] >= _SLOW_SIZE else []
+        yield failure
 
 
 def settings(trials: Trials) -> dict[str, Sequence[Any]]:
