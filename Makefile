@@ -50,6 +50,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml | $(BIN)/pip
+	@echo "Installing lpexplore into $(VENV); the first time takes a minute or two."
 	$(INSTALL) .
 	@touch $@
 

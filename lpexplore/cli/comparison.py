@@ -39,6 +39,10 @@ class Comparison(Shown):
         outside = tolerance and sum(_count_outside(*pair, *tolerance) for pair in pairs.values())
         return cls(errors, list(filter(None, pairs)), tolerance, outside)
 
+    @property
+    def ok(self) -> bool:
+        return not self.outside
+
     def blocks(self) -> Sequence[Block]:
         blocks = [*self._outcome(), *self.errors.blocks()]
         if self.names:
@@ -64,7 +68,7 @@ class Comparison(Shown):
             "atol": self.tolerance[0],
             "rtol": self.tolerance[1],
             "outside": self.outside,
-            "ok": not self.outside,
+            "ok": self.ok,
         }
         return {**self.errors.to_record(), "names": self.names, "tolerance": tolerance}
 

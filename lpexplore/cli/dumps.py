@@ -66,7 +66,7 @@ def compare(
     comparison = Comparison.of(pairs, dumps.settings(actual).get("dtype"), tolerance)
     write_page(html, f"{actual} against {expected}", [comparison], plotted=comparison.errors)
     _show(comparison, "compare", as_json)
-    return int(bool(comparison.outside))
+    return int(not comparison.ok)
 
 
 # Unknown options pass as arguments, so that a constant input may be negative.

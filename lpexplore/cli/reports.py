@@ -79,4 +79,4 @@ def diff(old_dir: Path, new_dir: Path, html: Path | None) -> int:
     difference = diff_folders(old_dir, new_dir)
     write_page(html, f"Accuracy from {old_dir} to {new_dir}", [difference])
     print(difference)
-    return int(difference.worse)
+    return int(not difference.ok)

@@ -46,7 +46,10 @@ def picture(
 
 
 def table_row(cells_html: Iterable[str], css_class: str = "") -> str:
-    return f'<tr class="{css_class}"><td>{"</td><td>".join(cells_html)}</td></tr>'
+    """An empty last cell gives its room to the one before it."""
+    *first, last = cells_html
+    ending = f"<td>{last}</td>" if last else f'<td colspan="2">{first.pop()}</td>'
+    return f'<tr class="{css_class}">{"".join(f"<td>{cell}</td>" for cell in first)}{ending}</tr>'
 
 
 def table(columns: Sequence[str], rows_html: Iterable[str], css_class: str) -> str:

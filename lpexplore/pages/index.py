@@ -41,7 +41,8 @@ def finding_cells(row: Row, columns: Sequence[str]) -> list[str]:
 def _notebook_rows(outcome: Outcome) -> Iterator[str]:
     link = f'<a href="{quote(outcome.name)}.html">{escape(outcome.name)}</a>'
     status = badge(outcome.status, STATUS_TONES[outcome.status])
-    yield table_row([link, status, escape(outcome.headline), ""], "notebook")
+    title = element("strong", outcome.title) + "<br>" if outcome.title != outcome.name else ""
+    yield table_row([link, status, title + escape(outcome.headline), ""], "notebook")
     for row in outcome.rows:
         yield table_row(finding_cells(row, _COLUMNS), "finding")
 

@@ -34,7 +34,7 @@ def _lead(outcome: Outcome) -> Iterator[str]:
     if outcome.failure:
         lead += '<p class="note"><a href="#failure">Go to the cell</a></p>'
     elif outcome.conclusion and outcome.conclusion != outcome.headline:
-        lead += element("p", outcome.conclusion)
+        lead += element("p", f"The notebook’s own conclusion: {outcome.conclusion}", "note")
     yield f'<section class="lead {tone}">{lead}</section>'
     if outcome.rows:
         columns = finding_columns(outcome.rows)

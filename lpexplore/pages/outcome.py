@@ -53,8 +53,8 @@ class Outcome:
     def headline(self) -> str:
         if self.failure:
             return self.failure
-        if alarming := [f"{row.name} ({row.label})" for row in self.rows if row.alarming]:
-            return f"{counted(len(alarming), 'unexpected verdict')}: {', '.join(alarming)}."
+        if alarming := [f"“{row.name}” is {row.label}" for row in self.rows if row.alarming]:
+            return f"{counted(len(alarming), 'unexpected verdict')}: {'; '.join(alarming)}."
         return self.conclusion or "Every cell ran to its end."
 
 

@@ -29,10 +29,11 @@ def result_page(
         for result in results
         for block in (result.blocks() if isinstance(result, Shown) else [result])
     ]
+    tone = "good" if all(getattr(result, "ok", True) for result in results) else "bad"
     body = [
         element("p", f"lpexplore {__version__}", "kicker"),
         element("h1", title),
-        f'<section class="lead">{_Blocks(blocks[:1])._repr_html_()}</section>' if blocks else "",
+        f'<section class="lead {tone}">{_Blocks(blocks[:1])._repr_html_()}</section>',
         *(f'<div class="output">{picture(png, title)}</div>' for png in pictures),
         f'<div class="output">{_Blocks(blocks[1:])._repr_html_()}</div>',
     ]

@@ -26,38 +26,45 @@ class Change(NamedTuple):
     text: str
 
 
-class _Noise(NamedTuple):
-    """A figure is worse once it exceeds factor × max(its old value, floor)."""
+class Noise(NamedTuple):
+    """Why two runs of the same code may differ."""
 
-    label: str
+    order_dependent: bool = False
+    reseeded: bool = False
+
+
+class _Figure(NamedTuple):
+    """It is worse once it exceeds factor × max(its old value, floor) + margin."""
+
+    name: str
+    old: float
+    new: float
     floor: float  # what correct rounding may give; below it, nothing counts
     factor: float
-    is_mean: bool
+    margin: float = 0.0
 
 
-_FIGURES = {
-    "max_ulp": _Noise("max", floor=0.5, factor=2.0, is_mean=False),
-    "mean_ulp": _Noise("mean", floor=0.25, factor=1.2, is_mean=True),
-    "bias_ulp": _Noise("bias", floor=0.1, factor=1.2, is_mean=True),
-}
 _ORDER_FACTOR = 3.0  # how much further figures move with the order of atomics
 _TOLERANCE_FACTOR = 2.0
 
 
-def case_changes(old: Case, new: Case, order_dependent: bool) -> list[Change]:
-    order_dependent = order_dependent or old.order_dependent or new.order_dependent
+def case_changes(old: Case, new: Case, noise: Noise) -> list[Change]:
     if "tolerance" in (old.kind, new.kind):
         if old.kind != new.kind:
             return [Change(Trend.CHANGED, f"{old.kind} → {new.kind}")]
         return list(_tolerance_changes(old.result, new.result))
-    changes: list[Change] = []
+    noise = Noise(
+        noise.order_dependent or old.order_dependent or new.order_dependent,
+        noise.reseeded or old.params.get("seed") != new.params.get("seed"),
+    )
+    changes = []
     if old.verdict and new.verdict and old.label != new.label:
-        trend = _verdict_trend(old.result, new.result, order_dependent)
+        trend = _verdict_trend(old.result, new.result, noise.order_dependent)
         changes.append(Change(trend, f"{old.label} → {new.label}"))
     before, after = _errors_by_output(old.result), _errors_by_output(new.result)
     for position, pair in enumerate(zip(before, after, strict=False)):
         prefix = f"output {position} " if len(after) > 1 else ""
-        changes += [Change(t, prefix + text) for t, text in _error_changes(*pair, order_dependent)]
+        changes += [Change(trend, prefix + text) for trend, text in _error_changes(*pair, noise)]
     return changes
 
 
@@ -83,21 +90,33 @@ def _errors_by_output(result: Stored) -> list[Stored]:
     return [errors for errors in found if errors and errors["count"]]
 
 
-def _error_changes(old: Stored, new: Stored, order_dependent: bool) -> Iterator[Change]:
+def _error_changes(old: Stored, new: Stored, noise: Noise) -> Iterator[Change]:
     before, after = old["nonfinite_mismatches"], new["nonfinite_mismatches"]
-    leeway = _ORDER_FACTOR if order_dependent else 1.0
+    leeway = _ORDER_FACTOR if noise.order_dependent else 1.0
     if max(before, after) > leeway * min(before, after):
         yield Change(_direction(after > before), f"non-finite mismatches {before:,} → {after:,}")
-    sampling = 1 / math.sqrt(min(old["count"], new["count"]))  # a mean of few elements wanders
-    for figure, noise in _FIGURES.items():
-        before, after = float(old[figure]), float(new[figure])
-        small, large = sorted([abs(before), abs(after)])
-        # A bias is a mean of signed errors, so it wanders with their size, not with its own.
-        scale = max(1.0, float(old["mean_ulp"]), float(new["mean_ulp"]))
-        margin = sampling * scale if noise.is_mean else 0.0
-        if large > leeway * (noise.factor * max(small, noise.floor) + margin):
-            text = f"{noise.label} {before:.3g} → {after:.3g} ULP"
-            yield Change(_direction(abs(after) > abs(before)), text)
+    for figure in _figures(old, new, noise.reseeded):
+        small, large = sorted([abs(figure.old), abs(figure.new)])
+        if large > leeway * (figure.factor * max(small, figure.floor) + figure.margin):
+            text = f"{figure.name} {figure.old:.4g} → {figure.new:.4g} ULP"
+            yield Change(_direction(abs(figure.new) > abs(figure.old)), text)
+
+
+def _figures(old: Stored, new: Stored, reseeded: bool) -> list[_Figure]:
+    def both(name: str) -> tuple[float, float]:
+        return float(old[name]), float(new[name])
+
+    sampling = 1 / math.sqrt(min(old["count"], new["count"]))  # few elements wander more
+    if reseeded:  # one cancellation decides the maximum and the means, even in a sound result
+        before, after = (float(errors["quantiles"]["0.9"]) for errors in (old, new))
+        return [_Figure("90% within", before, after, floor=0.5, factor=1.2 + 10 * sampling)]
+    # A bias is a mean of signed errors, so it wanders with their size, not with its own.
+    margin = sampling * max(1.0, *both("mean_ulp"))
+    return [
+        _Figure("max", *both("max_ulp"), floor=0.5, factor=2.0),
+        _Figure("mean", *both("mean_ulp"), floor=0.25, factor=1.2, margin=margin),
+        _Figure("bias", *both("bias_ulp"), floor=0.1, factor=1.2, margin=margin),
+    ]
 
 
 def _tolerance_changes(old: Stored, new: Stored) -> Iterator[Change]:

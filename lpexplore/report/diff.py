@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lpexplore.display import Block, Headline, Shown, Table, counted
 from lpexplore.report.cases import Case, cases, worst_verdict
-from lpexplore.report.changes import Change, Stored, Trend, case_changes
+from lpexplore.report.changes import Change, Noise, Stored, Trend, case_changes
 from lpexplore.report.documents import Document, failure_text, read_documents
 from lpexplore.report.records import shortened
 
@@ -30,8 +30,8 @@ class Difference(Shown):
     compared: int
 
     @property
-    def worse(self) -> bool:
-        return any(line.trend is Trend.WORSE for line in self.lines)
+    def ok(self) -> bool:
+        return all(line.trend is not Trend.WORSE for line in self.lines)
 
     def blocks(self) -> Sequence[Block]:
         checks = f"{counted(self.compared, 'check')} compared"
@@ -39,7 +39,7 @@ class Difference(Shown):
             return [Headline(f"Nothing changed beyond noise; {checks}.")]
         counts = sorted(Counter(line.trend for line in self.lines).items())
         trends = ", ".join(f"{count:,} {trend.name.lower()}" for trend, count in counts)
-        verdict = "Accuracy got worse" if self.worse else "Nothing got worse"
+        verdict = "Nothing got worse" if self.ok else "Accuracy got worse"
         ordered = sorted(self.lines, key=lambda line: (line.trend, line.notebook, line.record))
         rows = [
             (trend.name.lower(), notebook, record, case, text)
@@ -64,7 +64,7 @@ def diff_folders(old_folder: Path, new_folder: Path) -> Difference:
             "have no notebook in common"
         )
     walk = _Walk()
-    for name in {**old, **new}:
+    for name in old | new:
         try:
             walk.notebook(name, old.get(name), new.get(name))
         except (KeyError, TypeError, AttributeError, ValueError) as error:
@@ -76,42 +76,47 @@ def diff_folders(old_folder: Path, new_folder: Path) -> Difference:
 
 
 class _Walk:
+    """Collects the changes, and counts the checks that both reports have."""
+
     def __init__(self) -> None:
         self.lines: list[Line] = []
         self.compared = 0
 
     def notebook(self, name: str, old: Document | None, new: Document | None) -> None:
         if old is None or new is None:
-            trend, text = _one_sided(old, "notebook")
-            self.lines.append(Line(name, trend, "", "", text))
+            self.add(name, "", "", [_one_sided(old, "notebook")])
             return
-        self.lines += [Line(name, trend, "", "", text) for trend, text in _run_changes(old, new)]
-        for record in {**old["records"], **new["records"]}:
-            for case, changes in self.record(
-                old["records"].get(record), new["records"].get(record)
-            ):
-                if changes:
-                    text = "; ".join(change.text for change in changes)
-                    self.lines.append(Line(name, min(changes).trend, record, case, text))
+        for change in _run_changes(old, new):
+            self.add(name, "", "", [change])
+        reseeded = old["parameters"].get("seed") != new["parameters"].get("seed")
+        before, after = old["records"], new["records"]
+        for record in before | after:
+            for case, changes in self.record(before.get(record), after.get(record), reseeded):
+                self.add(name, record, case, changes)
 
-    def record(self, old: Stored | None, new: Stored | None) -> Iterator[tuple[str, list[Change]]]:
+    def add(self, notebook: str, record: str, case: str, changes: list[Change]) -> None:
+        if changes:
+            text = "; ".join(change.text for change in changes)
+            self.lines.append(Line(notebook, min(changes).trend, record, case, text))
+
+    def record(
+        self, old: Stored | None, new: Stored | None, reseeded: bool
+    ) -> Iterator[tuple[str, list[Change]]]:
         if old is None or new is None:
             yield "", [_one_sided(old, "record")]
             return
-        order_dependent = old["order_dependent"] or new["order_dependent"]
         old_cases, new_cases = list(cases(old["result"])), list(cases(new["result"]))
         if not old_cases or not new_cases:
-            steady = not (order_dependent or old["timing"] or new["timing"])
-            yield "", list(_whole_changes(old, new, old_cases, new_cases, steady))
+            yield "", list(_whole_changes(old, new))
             return
+        noise = Noise(old["order_dependent"] or new["order_dependent"], reseeded)
         varied = _varied_params(old_cases) | _varied_params(new_cases)
         before, after = _by_label(old_cases, varied), _by_label(new_cases, varied)
-        for label in {**before, **after}:
+        for label, case in (before | after).items():
             if label in before and label in after:
                 self.compared += 1
-                yield label, case_changes(before[label], after[label], order_dependent)
+                yield label, case_changes(before[label], after[label], noise)
             else:
-                case = before.get(label) or after[label]
                 yield label, [_one_sided(before.get(label), case.label)]
 
 
@@ -122,31 +127,32 @@ def _one_sided(old: object, what: str) -> Change:
 
 
 def _run_changes(old: Document, new: Document) -> Iterator[Change]:
-    if new["failure"]:
-        yield Change(Trend.CHANGED if old["failure"] else Trend.WORSE, failure_text(new))
-    elif old["failure"]:
+    if old["failure"] and not new["failure"]:
         yield Change(Trend.BETTER, "now runs to its end")
-    before, after = (
-        {**d["parameters"], "back end": d["provenance"]["backend"]} for d in (old, new)
-    )
-    for name in {**before, **after}:
+    elif old["failure"] != new["failure"]:
+        yield Change(Trend.CHANGED if old["failure"] else Trend.WORSE, failure_text(new))
+    before, after = (d["parameters"] | {"back end": d["provenance"]["backend"]} for d in (old, new))
+    for name in before | after:
         if before.get(name) != after.get(name):
             yield Change(Trend.CHANGED, f"{name}: {before.get(name)} → {after.get(name)}")
 
 
-def _whole_changes(
-    old: Stored, new: Stored, old_cases: list[Case], new_cases: list[Case], steady: bool
-) -> Iterator[Change]:
+def _whole_changes(old: Stored, new: Stored) -> Iterator[Change]:
     """For a record that holds no check on one side or both: plain data, or a hunt's None."""
     text = "its values changed"
     if old["summary"] != new["summary"]:
         text = f"{shortened(old['summary'], 60)} → {shortened(new['summary'], 60)}"
-    if worst_verdict(new_cases) not in ("", "rounding"):
+    varies = any(record["order_dependent"] or record["timing"] for record in (old, new))
+    if _fails(new):
         yield Change(Trend.WORSE, text)
-    elif worst_verdict(old_cases) not in ("", "rounding"):
+    elif _fails(old):
         yield Change(Trend.BETTER, text)
-    elif steady and old["result"] != new["result"]:
+    elif old["result"] != new["result"] and not varies:
         yield Change(Trend.CHANGED, text)
+
+
+def _fails(record: Stored) -> bool:
+    return worst_verdict(cases(record["result"])) not in ("", "rounding")
 
 
 def _varied_params(found: Sequence[Case]) -> set[str]:

@@ -103,6 +103,6 @@ def _facts(document: Document) -> dict[str, str]:
         "Back end": origin["backend"],
         "Hardware": origin["hardware"],
         "Versions": ", ".join(map(" ".join, origin["versions"].items())),
-        "Commit": origin["commit"] or "none (not in a git repository)",
+        "Commit": origin["commit"] or "unknown (outside git)",
         "Run": f"{origin['date']}, in {document['timings']['seconds']:.1f} s",
     }

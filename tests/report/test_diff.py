@@ -77,11 +77,23 @@ def rounded(seed, mode="nearest", size=1000, gain=1.0):
 
 
 @pytest.mark.parametrize("size", [1, 3, 30, 1000])
-def test_another_seed_is_noise(folder, size):
+def test_other_correctly_rounded_values_are_noise(folder, size):
     old, new = (
         folder(**{f"r{i}": rounded(start + i, size=size) for i in range(50)}) for start in (0, 50)
     )
     assert trends(old, new) == {}
+
+
+def test_with_another_seed_cancellation_is_noise_and_a_regression_is_not(folder):
+    def swept(**axes):
+        dtypes = ["float32", "float16", "bfloat16"]
+        axes |= {"weight": 0.3, "distribution": ["normal", "wide range"]}
+        return folder(lerp=lp.sweep(lp.ops.lerp, n=[300, 4096], dtype=dtypes, **axes))
+
+    old = swept(seed=0)
+    assert [trends(old, swept(seed=seed)) for seed in (1, 2, 3)] == [{}, {}, {}]
+    regressed = diff_folders(old, swept(seed=1, variant="all_narrow", contract="stepwise"))
+    assert not regressed.ok
 
 
 def test_truncation_and_a_new_nan_are_worse(folder):
@@ -142,8 +154,9 @@ def test_plain_data_changes_without_a_judgement_and_timings_not_at_all(folder):
 
 def test_a_notebook_that_now_fails_is_worse(folder):
     failure = {"kind": "exception", "cell": 2, "first_line": "assert ok", "message": "no"}
-    assert diff_folders(folder(), folder(failure)).worse
-    assert not diff_folders(folder(failure), folder()).worse
+    assert not diff_folders(folder(), folder(failure)).ok
+    assert diff_folders(folder(failure), folder()).ok
+    assert trends(folder(failure), folder(failure)) == {}
 
 
 def test_version_1_is_still_read():
