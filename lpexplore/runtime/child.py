@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import select
 import subprocess
 import sys
 import threading
@@ -11,6 +12,8 @@ from multiprocessing.connection import Connection
 from typing import Generic, TypeVar
 
 Reply = TypeVar("Reply")
+
+_POLL_MILLISECONDS = 50
 
 
 class Child:
@@ -24,6 +27,8 @@ class Child:
         replies, their_replies = os.pipe()
         self.requests = Connection(requests, readable=False)
         self.replies = Connection(replies, writable=False)
+        self._replying = select.poll()
+        self._replying.register(replies, select.POLLIN)
         try:
             self.process = subprocess.Popen(
                 [sys.executable, *arguments, str(their_requests), str(their_replies)],
@@ -36,15 +41,19 @@ class Child:
             os.close(their_requests)
             os.close(their_replies)
 
-    def ask(self, exchange: Callable[[], Reply | None]) -> Reply | None:
-        """Send a request and await its reply, with `exchange`. None means that the child died.
+    def ask(self, send: Callable[[], object], receive: Callable[[], Reply]) -> Reply | None:
+        """Send a request and receive its reply. None means that the child died.
 
         An interruption kills the child, which is how Ctrl-C ends a kernel that never would.
         """
         reply = None
         try:
             with suppress(EOFError, BrokenPipeError):
-                reply = exchange()
+                send()
+                # A blocking read can sleep through Ctrl-C: NVRTC, for one, makes it restart.
+                while not self._replying.poll(_POLL_MILLISECONDS):
+                    pass
+                reply = receive()
             if not reply:
                 self.process.wait()
         finally:

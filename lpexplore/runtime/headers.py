@@ -16,7 +16,11 @@ _ALIASES = {
     "utility": "algorithm",
 }
 # What device code can use from these is built into the compiler, or into the shim.
-_BUILT_IN = ["cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h", "device_functions.h", "stddef.h", "stdio.h", "cstdio", "stdlib.h", "cstdlib", "string.h", "cstring", "assert.h", "cassert", "stdbool.h"]
+_BUILT_IN = (
+    *("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h"),
+    *("device_functions.h", "stddef.h", "stdbool.h"),
+    *("stdio.h", "cstdio", "stdlib.h", "cstdlib", "string.h", "cstring", "assert.h", "cassert"),
+)
 
 
 def forwarding_headers() -> dict[str, str]:

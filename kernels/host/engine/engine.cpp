@@ -9,6 +9,7 @@ namespace {
 int shared_file;
 
 void load_module(const char* path) {
+  own_library = {0, ~0ull};  // its initialisers run before its place is known
   void* library = dlopen(path, kLoadNowAndPrivately);
   if (!library) fail(Outcome::kCannotRun, "%s", dlerror());
   module = *static_cast<Module**>(dlsym(library, "lpx_module"));
@@ -46,7 +47,8 @@ extern "C" [[gnu::visibility("default")]] void lpx_serve(int file, int requests,
   for (u32 number = 0; number < kMaxBuffers; ++number)
     control->windows[number] = window_of(kBufferSlots + number);
   for (char byte = 0; write(replies, &byte, 1) == 1 && read(requests, &byte, 1) == 1;) {
-    control->reply.printed_size = 0;
+    control->reply.block = {};
+    control->reply.thread = control->reply.printed_size = 0;
     u64 top = reinterpret_cast<u64>(stack + sizeof stack);
     switch_context(&server_context, new_context(top, answer_request));
   }

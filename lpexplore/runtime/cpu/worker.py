@@ -33,18 +33,17 @@ class Worker(Child):
         self._windows: dict[int, ctypes.Array[ctypes.c_char]] = {}
         script = str(Path(__file__).with_name("serve.py"))
         super().__init__(["-I", "-S", script, str(engine), str(self._file)], [self._file])
-        if not self.ask(self._await_byte):
+        if not self.ask(lambda: None, self._read_byte):
             raise BackendUnavailable("the cpu back end's worker process did not start")
 
     def answer(self) -> bool:
         """Have it answer the request in `control`. False if that killed it."""
-        return bool(self.ask(self._exchange_bytes))
+        return bool(self.ask(self._write_byte, self._read_byte))
 
-    def _exchange_bytes(self) -> bytes:
+    def _write_byte(self) -> None:
         os.write(self.requests.fileno(), b"!")
-        return self._await_byte()
 
-    def _await_byte(self) -> bytes:
+    def _read_byte(self) -> bytes:
         return os.read(self.replies.fileno(), 1)
 
     def open_windows(self, sizes: Sequence[int]) -> list[int]:

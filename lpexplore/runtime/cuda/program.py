@@ -60,7 +60,7 @@ class CudaProgram:
 
     def _ask_child(self, request: tuple[Any, ...]) -> list[np.ndarray]:
         with children.borrow() as child:
-            reply = child.ask(partial(_exchange, child, request))
+            reply = child.ask(partial(child.requests.send, request), child.replies.recv)
             if reply and "buffers" in reply:
                 return reply["buffers"]
             child.stop()  # after a fault its CUDA context is unusable
@@ -68,11 +68,6 @@ class CudaProgram:
         if kind := _FAULT_KINDS.get(reply["status"]):
             raise KernelFault(kind, self._name, "cuda", detail=reply["error"])
         raise KernelError(f"kernel {self._name} failed on cuda: {reply['error']}")
-
-
-def _exchange(child: Child, request: tuple[Any, ...]) -> dict[str, Any]:
-    child.requests.send(request)
-    return child.replies.recv()
 
 
 def _contents(buffer: Buffer) -> np.ndarray:

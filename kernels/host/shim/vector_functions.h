@@ -1,0 +1,2 @@
+// make_float4 and the rest are defined with their types.
+#include "vector_types.h"
