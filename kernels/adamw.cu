@@ -80,7 +80,8 @@ __global__ void adamw(NewP* new_param, Step* new_m, Step* new_v, const P* param,
         Pack<Step, N> next_m, next_v;
 #pragma unroll
         for (int k = 0; k < N; ++k) {
-            const State old = {widen(old_param.lane[k]), widen(old_m.lane[k]), widen(old_v.lane[k])};
+            const State old = {widen(old_param.lane[k]), widen(old_m.lane[k]),
+                               widen(old_v.lane[k])};
             const State next = update<Step>(old, widen(g.lane[k]), constants);
             next_param.lane[k] = Rounding::template round<NewP>(next.param, noise + at + k);
             next_m.lane[k] = narrow<Step>(next.m);

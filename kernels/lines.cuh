@@ -18,9 +18,15 @@ struct alignas(sizeof(T) * N < PACK_BYTES ? sizeof(T) * N : PACK_BYTES) Pack {
     T lane[N];
 };
 
+// The widest word that moves a pack of this size.
+template <int BYTES> struct WordFor { using type = uint4; };
+template <> struct WordFor<8> { using type = uint2; };
+template <> struct WordFor<4> { using type = unsigned; };
+
 // Packs cross memory and branches as whole words. Left as 16-bit lanes, the compiler takes each
 // apart as soon as it is loaded, and so waits for one load before it issues the next.
-template <typename T, int N> using Words = Pack<unsigned, sizeof(T) * N / sizeof(unsigned)>;
+template <typename T, int N, typename Word = typename WordFor<sizeof(T) * N>::type>
+using Words = Pack<Word, sizeof(T) * N / sizeof(Word)>;
 
 template <typename To, typename From> DEVICE To bit_cast(const From& from) {
     To to;
@@ -43,7 +49,7 @@ template <int N, typename T> DEVICE Pack<T, N> splat(Width<N>, T value) {
 template <typename T> struct Line {
     const T* data;
     int64 step = 1;
-    int64 pitch = 0;  // a kernel that also reads parallel lines finds them at multiples of this
+    int64 pitch = 0;     // a kernel that also reads parallel lines finds them at multiples of this
     bool splats = true;  // false spares a loop the test for step 0, which is then read singly
 
     DEVICE Line shifted(int64 offset) const { return {data + offset, step, pitch, splats}; }
@@ -69,22 +75,19 @@ template <typename T> struct Line {
     }
 };
 
-// Out of line, or the compiler would break up the wide store to share code with these.
-template <typename T, int N> __device__ __noinline__ void store_singly(T* out, Words<T, N> words) {
-    const auto pack = bit_cast<Pack<T, N>>(words);
+// __stwb is an ordinary store, but one that the compiler cannot break up.
+template <typename Word, int N> DEVICE void store_words(void* out, const Pack<Word, N>& words) {
 #pragma unroll
-    for (int k = 0; k < N; ++k) out[k] = pack.lane[k];
+    for (int k = 0; k < N; ++k) __stwb(static_cast<Word*>(out) + k, words.lane[k]);
 }
 
 // An output is contiguous, but need not be in phase with the inputs.
 template <typename T, int N> DEVICE void store(T* out, const Pack<T, N>& pack) {
-    if constexpr (N == 1) {
-        *out = pack.lane[0];
-    } else if (is_aligned<Words<T, N>>(out)) {
-        *reinterpret_cast<Words<T, N>*>(out) = bit_cast<Words<T, N>>(pack);
-    } else {
-        store_singly<T, N>(out, bit_cast<Words<T, N>>(pack));
+    if constexpr (N > 1) {
+        if (is_aligned<Pack<T, N>>(out)) return store_words(out, bit_cast<Words<T, N>>(pack));
     }
+#pragma unroll
+    for (int k = 0; k < N; ++k) out[k] = pack.lane[k];
 }
 
 // `function` of each lane, computed in float32 and rounded once to Out.
@@ -114,7 +117,8 @@ constexpr int LOADS_IN_FLIGHT = 4;
 
 // A loop with no exit test between BATCH turns, so that a body that stores nothing can have all
 // of their loads in flight together.
-template <int BATCH, typename Body> DEVICE void for_each(int64 i, int64 end, int64 step, Body body) {
+template <int BATCH, typename Body>
+DEVICE void for_each(int64 i, int64 end, int64 step, Body body) {
     if constexpr (BATCH > 1) {
 #pragma unroll 1
         for (; i + (BATCH - 1) * step < end; i += BATCH * step) {

@@ -20,8 +20,10 @@ SOURCES = sorted(path.name for path in KERNELS.glob("*.cu") if path.name != "com
 every_source = pytest.mark.parametrize("source", SOURCES)
 every_arch = pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 
-# These reproduce what shipped, an element at a time.
-PLAIN = ("embedding_backward_misaligned", "embedding_backward_paired_atomic", "mean_narrow_")
+# What shipped goes an element at a time, and the gradient of a count is zero whatever x and y are.
+NO_WIDE_LOADS = re.compile(
+    "embedding_backward_(misaligned|paired_atomic)|mean_narrow_|.*_backward.*NonZeros"
+)
 # The 16-byte loads and stores in one turn of the hot loop.
 HOT_LOOPS = {
     "embedding<__half>": (1, 1),
@@ -31,6 +33,8 @@ HOT_LOOPS = {
     "logical_binary<__half, __half, And>": (2, 0),
     "mean_float32_tree<__half, AlongRows>": (4, 0),
     "pairwise_distance<__half, __half, float, Euclidean<float>, AlongRows>": (4, 0),
+    "pairwise_distance_backward<__half, __half, float, Euclidean<float>>": (2, 2),
+    "mean_backward<__half>": (0, 1),
     "adamw<__half, __half, float, __half, float, ToNearest>": (6, 5),
     "adamw<float, float, float, float, float, ToNearest>": (4, 3),
 }
@@ -103,7 +107,7 @@ def test_every_instance_compiles_cleanly_and_spills_nothing(source, arch):
 def test_the_hot_loops_move_16_bytes_at_a_time(source, arch, tmp_path):
     for name, sass in disassembled(compiled(source, arch), tmp_path).items():
         loops = wide_accesses_in_loops(sass)
-        assert any(loads for loads, _ in loops) != name.startswith(PLAIN), name
+        assert any(loads for loads, _ in loops) != bool(NO_WIDE_LOADS.match(name)), name
         if name in HOT_LOOPS:
             assert HOT_LOOPS[name] in loops, name
 
