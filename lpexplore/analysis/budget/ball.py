@@ -76,14 +76,8 @@ class Precision:
         return self.storage if self.contract == "narrow" else FLOAT32
 
 
-def rounding_error(magnitude: Any, target: Format) -> Any:
-    """The most that rounding to `target` can move a number of this size, overflow aside."""
-    underflow = np.minimum(magnitude, target.min_subnormal / 2)
-    return np.maximum(target.unit_roundoff * magnitude, underflow)
-
-
-def stored(ball: Ball, storage: Format) -> Ball:
-    """`ball` once it may have been rounded to the storage type."""
-    error = rounding_error(ball.magnitude + ball.spread, storage)
+def stored(ball: Ball, storage: Format, size: Any) -> Ball:
+    """`ball` once a number of this size may have been rounded to the storage type on its way."""
+    error = np.maximum(storage.unit_roundoff * size, np.minimum(size, storage.min_subnormal / 2))
     radius = ball.spread + np.where(np.isfinite(ball.value), error, 0.0)
     return Ball(ball.value, radius, ball.magnitude)

@@ -23,8 +23,13 @@ _UNDERFLOW = 2 * FLOAT32.min_subnormal
 class Rule:
     value: Callable[..., Any]
     carried: Callable[..., Any]  # (result, *operands) -> radius, or None when there is none
-    units: float = 0  # 0: the operation is exact, and adds no rounding in any format
+    units: float = 0
+    cancels: bool = False  # its own error is relative to the operands, and part of `carried`
     singular: bool = False  # an operand near zero may make the result infinite or NaN
+
+    @property
+    def rounds(self) -> bool:
+        return self.cancels or self.units > 0
 
 
 def _sum_of(*terms: Any) -> Any:
@@ -172,11 +177,10 @@ def _library(function: Callable[[Any], Any], units: float, low: float = -math.in
 
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 CLASS_TESTS = ("isnan", "isinf", "isfinite")
-_ROUNDS_OPERANDS_ONLY = -1
 
 RULES = {
-    "add": Rule(np.add, _add, _ROUNDS_OPERANDS_ONLY),
-    "subtract": Rule(np.subtract, _add, _ROUNDS_OPERANDS_ONLY),
+    "add": Rule(np.add, _add, cancels=True),
+    "subtract": Rule(np.subtract, _add, cancels=True),
     "multiply": Rule(np.multiply, _multiply, 2, singular=True),
     "product": Rule(np.multiply, _multiply, 1, singular=True),  # a term inside a dot product
     "square": Rule(np.square, lambda result, a: _multiply(result, a, a), 2),

@@ -107,7 +107,8 @@ class Evaluation:
             return Ball(value)
         magnitude = np.abs(value)
         radius = np.abs(round_values(value, FLOAT32) - value)
-        radius = np.where(radius > 0, radius + UNIT * magnitude, 0.0) + UNIT * node.folded_from
+        radius = np.where(radius > 0, radius + UNIT * magnitude, 0.0)
+        radius += 4 * UNIT * node.folded_from  # what the subtraction would get as a traced step
         if rounds:
             unit = precision.storage.unit_roundoff
             error = np.abs(round_values(value, precision.storage) - value)
@@ -135,11 +136,19 @@ class Evaluation:
         if self._precision is None:
             return Ball(rule.value(*[operand.value for operand in operands]))
         result = elementwise.apply(rule, operands)
-        return self._stored(node, result) if rule.units and node.op != "product" else result
+        if (
+            self._precision.rounds_steps
+            and rule.cancels
+            and not all(o.radius is None for o in operands)
+        ):
+            # Computed operands may be grouped otherwise, as in lerp's other forms, and rounded so.
+            size = 1.5 * sum(operand.magnitude + operand.spread for operand in operands)
+            return stored(result, self._precision.storage, size)
+        return self._stored(node, result) if rule.rounds and node.op != "product" else result
 
     def _stored(self, node: Node, result: Ball) -> Ball:
         if self._precision and self._precision.rounds_steps and node not in self._unrounded:
-            return stored(result, self._precision.storage)
+            return stored(result, self._precision.storage, result.magnitude + result.spread)
         return result
 
     def _assemble(self, node: Node, parts: list[Box], compute: Callable[[Box], Ball]) -> Ball:

@@ -18,6 +18,8 @@ from lpexplore.display import counted
 
 _SAMPLE_WORK = 1 << 14
 _WORST_KEPT = 4
+_ROUNDING_CAUSES = ("stepwise-rounding", "narrow-accumulator")
+_RANGE_CAUSES = ("intermediate-overflow", "constant-underflow")
 _FAMILIAR_COST = 2.5  # hypotheses up to this cost outrank the guess that nothing was written
 
 
@@ -35,6 +37,10 @@ def diagnose(case: Case) -> Diagnosis:
         strictest = _Inquiry(case)
         inquiry, contracts = strictest, CONTRACTS[CONTRACTS.index(case.precision.contract) + 1 :]
         found = strictest.explanation()
+        if found and found.findings[0].cause in _ROUNDING_CAUSES and case.loosest.failed.any():
+            # Rounding alone never errs that much: a value left the format's range on the way.
+            gross = _Inquiry(case.loosest).explanation()
+            return gross if gross and gross.findings[0].cause in _RANGE_CAUSES else found
         for contract in contracts:
             looser = case.loosest if contract == "narrow" else case.under(contract)
             if found or not looser.failed.any():

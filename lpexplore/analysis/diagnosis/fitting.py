@@ -60,7 +60,7 @@ def _fit(case: Case, hypothesis: Hypothesis) -> Fit | None:
     bits = _bits_by_value(case, ball, matched)
     if misfits <= slack * failing:
         bits += _bits_by_position(case, ball, matched, hypothesis.mode) if not misfits else 0.0
-    elif hypothesis.approximate or bits < max(3 * explained, hypothesis.cost + 8):
+    elif hypothesis.approximate or explained < 4 or bits < max(3 * explained, hypothesis.cost + 8):
         return None  # a fault in only some rows leaves the others right, and takes strong matches
     return Fit(hypothesis, explained, misfits, bits) if bits >= hypothesis.cost else None
 

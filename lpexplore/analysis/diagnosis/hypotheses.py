@@ -151,7 +151,7 @@ def _dropped_terms(case: Case) -> Iterator[Hypothesis]:
     for rank, nodes in enumerate(groups):
         length = planting.loop_length(nodes[0])
         tails = {length % size for size in _BLOCK_SIZES} | {length - size for size in _BLOCK_SIZES}
-        tails |= {*_BLOCK_SIZES, length // 2}
+        tails |= {*_BLOCK_SIZES, *range(8), length // 2}
         spans = [(slice(-1, None), 1.0), (slice(0, 1), 1.5)]
         spans += [(slice(-tail, None), 4.0) for tail in sorted(tails) if 1 < tail < length]
         for span, cost in spans:

@@ -126,5 +126,7 @@ def _errors_track(case: Case, budget: Ball, simulated: np.ndarray) -> bool:
     groups = (np.concatenate(by_sensitivity[:3]), by_sensitivity[-1], by_size[0], by_size[-1])
     scale = radius + case.ulp(expected)
     ratios = [np.mean(errors[0][g] / scale[g]) / np.mean(errors[1][g] / scale[g]) for g in groups]
-    calm, sensitive = (np.mean(errors[1][g] / case.ulp(expected[g])) for g in groups[:2])
-    return bool(sensitive > 2 * calm and all(0.4 < ratio < 2 for ratio in ratios))
+    calm, sensitive = groups[:2]
+    in_ulp = [error / case.ulp(expected) for error in errors]
+    grows = all(np.mean(error[sensitive]) > 2 * np.mean(error[calm]) for error in in_ulp)
+    return grows and all(0.4 < ratio < 2 for ratio in ratios)

@@ -34,7 +34,9 @@ def rounding_steps(root: Node) -> list[Node]:
     return [
         node
         for node in graph.walk(root)
-        if node.op in graph.SUMS or node.op == "prod" or (node.op in RULES and RULES[node.op].units)
+        if node.op in graph.SUMS
+        or node.op == "prod"
+        or (node.op in RULES and RULES[node.op].rounds)
     ]
 
 

@@ -39,13 +39,20 @@ def _covering(ball: Ball, result: Format) -> tuple[float, float]:
         absolute = margin * rest + result.min_subnormal / 2
         return round_up(float(absolute)), round_up(unit + margin * proportional)
 
+    nonzero = magnitude[magnitude > 0][:: 1 + magnitude.size // 4096]
+
+    def looseness(candidate: tuple[float, float]) -> float:
+        return float(np.log2(candidate[0] + candidate[1] * nonzero).mean())
+
     normal = magnitude >= result.min_normal
     ratios = radius[normal] / magnitude[normal]
-    candidates = [pair(0.0)]
-    if ratios.size >= _ENOUGH_TO_GENERALISE:
-        candidates.append(pair(float(ratios.min())))
-        changes_sign = value.min() < 0 < value.max()
-        if ratios.max() <= (2 if changes_sign else 64) * np.median(ratios):  # nothing cancels
-            candidates.append(pair(float(ratios.max())))
-    nonzero = magnitude[magnitude > 0][:: 1 + magnitude.size // 4096]
-    return min(candidates, key=lambda c: float(np.log(c[0] + c[1] * nonzero).sum()))
+    if ratios.size < _ENOUGH_TO_GENERALISE:
+        return pair(0.0)
+    safe, relative = (
+        min(pair(0.0), pair(float(ratios.min())), key=looseness),
+        pair(float(ratios.max())),
+    )
+    changes_sign = value.min() < 0 < value.max()
+    nothing_cancels = ratios.max() <= (2 if changes_sign else 16) * np.median(ratios)
+    # Rare cancellation may not show in this sample, so giving up atol has to pay well.
+    return relative if nothing_cancels and looseness(relative) < looseness(safe) - 0.5 else safe

@@ -37,6 +37,13 @@ def data_dependent(what: str) -> FormulaError:
     return unsupported(what, _SELECT)
 
 
+def maybe_bits(dtype: object) -> FormulaError:
+    return FormulaError(
+        f"an input has dtype {dtype}. If it holds the bits of floats, view it with their dtype, as "
+        "in x.view(ml_dtypes.bfloat16); if it holds integers, convert it to int32."
+    )
+
+
 def escaped(what: str) -> FormulaError:
     return unsupported(
         what,

@@ -10,7 +10,7 @@ import numpy as np
 
 from lpexplore.analysis.budget import evaluate
 from lpexplore.analysis.graph import Node
-from lpexplore.analysis.trace.errors import FormulaError, escaped
+from lpexplore.analysis.trace.errors import FormulaError, escaped, maybe_bits
 from lpexplore.analysis.trace.traced import BUFFERS, Traced, node_of
 from lpexplore.arrays import to_numpy
 from lpexplore.formats import Format, format_of, is_floating
@@ -74,6 +74,9 @@ def trace(formula: Callable[..., Any], inputs: Sequence[Any]) -> Trace:
         elif isinstance(value, np.ndarray) and is_floating(value.dtype):
             leaf = Node("input", (), value.shape, value, name=name)
             leaves[leaf], arguments[position] = position, Traced(leaf)
+    # Paddle hands out bfloat16 as uint16. Beside floating inputs, such an array may be ids.
+    if not leaves and any(getattr(value, "dtype", None) == np.uint16 for value in values):
+        raise maybe_bits("uint16")
 
     token = BUFFERS.set({})
     try:
@@ -92,9 +95,7 @@ def _as_input(value: Any) -> Any:
         return value
     array = to_numpy(value)
     if array.dtype.kind not in "biu" and not is_floating(array.dtype):
-        raise ValueError(
-            f"an input has dtype {array.dtype}; if it holds floats, view it with their dtype"
-        )
+        raise maybe_bits(array.dtype)
     if array.dtype.kind in "biu" and not array.shape:
         return array.item()
     protected = array.view()

@@ -9,7 +9,7 @@ import numpy as np
 from lpexplore.analysis import graph
 from lpexplore.analysis.graph import Node, constant
 from lpexplore.analysis.trace import arithmetic, contractions, reductions
-from lpexplore.analysis.trace.errors import data_dependent, unsupported
+from lpexplore.analysis.trace.errors import data_dependent, maybe_bits, unsupported
 from lpexplore.formats import is_floating
 
 
@@ -21,6 +21,8 @@ def as_node(value: Any) -> Node:
     node = constant(value)
     if node.data.dtype.kind not in "biu" and not is_floating(node.data.dtype):
         raise unsupported(f"A value of dtype {node.data.dtype}", "use real numbers")
+    if node.data.dtype == np.uint16:
+        raise maybe_bits("uint16")
     node.folded_from = getattr(value, "folded_from", 0.0)
     return node
 
