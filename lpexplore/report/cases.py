@@ -35,11 +35,16 @@ def verdict_label(verdict: str, causes: Sequence[str]) -> str:
 
 def cases(stored: Any, place: tuple[str, ...] = ()) -> Iterator[Case]:
     match stored:
-        case {"kind": "errors" | "report" | "tolerance"}:
+        # A user's own dict may have a "kind" too, hence the second key.
+        case (
+            {"kind": "errors", "histogram": _}
+            | {"kind": "report", "findings": _}
+            | {"kind": "tolerance", "misses": _}
+        ):
             yield Case(place, stored)
-        case {"kind": "point", "params": params, "report": report}:
-            yield Case(place, report, params, stored["order_dependent"])
-        case {"kind": "sweep", "points": points}:
+        case {"kind": "point", "params": params, "report": report, "order_dependent": varies}:
+            yield Case(place, report, params, varies)
+        case {"kind": "sweep", "points": list(points)}:
             for point in points:
                 yield from cases(point, place)
         case {"kind": "data", "value": value}:

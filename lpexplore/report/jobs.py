@@ -90,6 +90,7 @@ def _read(path: Path) -> NotebookNode:
         language = notebook.metadata.get("kernelspec", {}).get("language", "python")
         for cell in notebook.cells:
             cell.metadata.setdefault("tags", [])
+            cell.source = cell.source.replace("\r\n", "\n")
         cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]
     except (ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
         reason = str(error).partition("\n")[0]

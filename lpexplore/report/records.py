@@ -37,12 +37,16 @@ def record(
     shown = {"text/plain": ""}
     if isinstance(result, str):
         shown = {"text/plain": result, "text/html": f"<p><strong>{escape(result)}</strong></p>"}
-    if "ipykernel" in sys.modules:
-        from IPython import get_ipython
-        from IPython.display import display
+    if kernel := _kernel():
+        # Not through `display`, whose output a `%%capture` cell would swallow.
+        content = {"data": {RECORD_MIME_TYPE: stored, **shown}, "metadata": {}}
+        kernel.send_response(kernel.iopub_socket, "display_data", content)
 
-        if get_ipython() is not None:
-            display({RECORD_MIME_TYPE: stored, **shown}, raw=True)
+
+def _kernel() -> Any:
+    """The Jupyter kernel that this runs in, if any."""
+    ipython = sys.modules.get("IPython")
+    return ipython and getattr(ipython.get_ipython(), "kernel", None)
 
 
 def entry(

@@ -15,7 +15,7 @@ NAME = "my {study} #1"
 CELLS = [
     new_markdown_cell("# Is it sound?\nSome *prose*."),
     new_markdown_cell("![far](https://example.invalid/a.png)"),
-    """
+    """%%capture
 import os
 import numpy as np
 import lpexplore as lp
@@ -25,7 +25,7 @@ lp.record("sound", lp.check(x * x, np.square, x))
 lp.record("shown", lp.check(x * 0, np.square, x), expected="bug")
 lp.record("<b>surprise</b>", lp.check(x * 0, np.square, x))
 lp.record("twice", lp.compare(x * np.nan, x))
-lp.record("twice", {"size": size, "gain": np.float32("inf")}, timing=True)
+lp.record("twice", {"kind": "report", "gain": np.float32("inf")}, timing=True)
 lp.record("conclusion", "Squares are <fine>.")
 """,
     """
@@ -75,7 +75,7 @@ def test_the_record_is_versioned_and_holds_every_result(run):
     records = run.document["records"]
     assert records["sound"]["result"]["errors"]["count"] == 100
     assert records["twice"]["result"]["nonfinite_mismatches"] == 100
-    assert records["twice (2)"]["result"]["value"] == {"size": 100, "gain": "inf"}
+    assert records["twice (2)"]["result"]["value"] == {"kind": "report", "gain": "inf"}
     assert records["twice (2)"]["timing"]
 
 
