@@ -1,0 +1,1 @@
+"""Measurements for the notebooks that a sweep cannot express, as charts and tables."""
