@@ -6,7 +6,7 @@ map's sweep and the tables.
 """
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from playwright.sync_api import Page
 
@@ -89,7 +89,7 @@ def _ours(lab: Lab, page: Page, op: str, slider: str) -> float:
     lab.open(page, f"ours-{op}", _OURS.format(op=op))
     wait_for_map(page)
     dial(page, slider).locator(".noUi-handle").focus()
-    return _median_seconds(page, pictures=4)
+    return _median_seconds(page, pictures=4, settle=wait_for_map)
 
 
 def _peer(lab: Lab, page: Page, op: str, slider: str) -> float:
@@ -97,15 +97,16 @@ def _peer(lab: Lab, page: Page, op: str, slider: str) -> float:
     lab.open(page, f"peer-{op}", source)
     page.wait_for_selector(".widget-output img")
     page.locator(".noUi-handle").focus()
-    return _median_seconds(page, pictures=1)
+    return _median_seconds(page, pictures=1, settle=lambda page: None)
 
 
-def _median_seconds(page: Page, pictures: int) -> float:
+def _median_seconds(page: Page, pictures: int, settle: Callable[[Page], None]) -> float:
     page.evaluate(_STOPWATCH)
     times = []
     for key in WARM_UP + KEYS:
         page.keyboard.press(key)
         page.wait_for_function(f"watch.shown.size === {pictures}", polling=100)
         times.append(page.evaluate("Math.max(...watch.shown.values()) - watch.start") / 1000)
-        page.wait_for_timeout(1000)
+        page.wait_for_timeout(300)
+        settle(page)
     return statistics.median(times[len(WARM_UP) :])

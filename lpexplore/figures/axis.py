@@ -28,6 +28,15 @@ class Axis:
     nonfinite_at: float | None = None
     span: tuple[float, float] | None = None  # the limits less those strips
 
+    @property
+    def ruled(self) -> bool:
+        return self.scale not in ("category", "index")
+
+    @property
+    def strips(self) -> list[tuple[float, float]]:
+        ends = zip(self.span or self.limits, self.limits, strict=True)
+        return [(inner, outer) for inner, outer in ends if inner != outer]
+
     def place(self, values: Any) -> np.ndarray:
         """Where on this axis each value is drawn."""
         values = np.asarray(values, np.float64)

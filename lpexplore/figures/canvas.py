@@ -1,86 +1,142 @@
-"""A panel drawn again and again: only what changed is redrawn, over a saved picture of the rest."""
+"""A panel drawn again and again, several times faster than matplotlib would on its own.
+
+matplotlib draws the title, legend and axis labels once, and the marks over a copy of that. Most of
+its time would go on the ticks and the note, so Pillow draws those.
+"""
 
 import io
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, lru_cache
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from PIL import Image
+from matplotlib.font_manager import FontProperties, findfont
+from PIL import Image, ImageDraw, ImageFont
 
+from lpexplore.figures import style
 from lpexplore.figures.axis import Axis
-from lpexplore.figures.drawing import add_frame, add_note, blank_figure, set_ticks
+from lpexplore.figures.drawing import add_frame, blank_figure, set_scales
 from lpexplore.figures.layout import PAD, Layout, fit
 from lpexplore.figures.panel import Panel
-from lpexplore.figures.style import NOTE, SHARPNESS
+from lpexplore.figures.style import NOTE, POINTS_PER_PIXEL, SHARPNESS, SMALL, Font
 
 # matplotlib is not safe to use from two threads, and a sweep draws from its own.
 DRAWING = threading.RLock()
 
+_TICK, _TICK_GAP = 4 * SHARPNESS, 8 * SHARPNESS
+
 
 class Canvas:
-    """Three layers: the title and legend, the axes, and the marks with the note."""
-
     def __init__(self, width: int, height: int) -> None:
-        self.width, self._least_height = width, height
-        self._layout: Layout | None = None
+        self._width, self._least_height = width, height
+        # A few, because a slider often passes to and fro between a fault and a result.
+        self._surround_for = lru_cache(maxsize=4)(_Surround)
+        self._shown: tuple[_Surround, Layout] | None = None
 
     def draw(self, panel: Panel) -> Image.Image:
         with DRAWING:
-            note = NOTE.wrap(panel.note, self.width - 2 * PAD)
-            layout = fit(panel.frame, len(note), self.width, self._least_height)
-            previous, self._layout = self._layout, None  # so that an interrupted draw starts afresh
-            if previous is None or _without_indices(layout) != _without_indices(previous):
-                self._draw_surround(layout)
-            if layout != previous:
-                self._draw_axes(layout)
-            self._draw_marks(panel, note)
-            self._layout = layout
-            pixels = np.asarray(self._canvas.buffer_rgba())
-            return Image.fromarray(pixels).convert("RGB")
+            note = NOTE.wrap(panel.note, self._width - 2 * PAD)
+            layout = fit(panel.frame, len(note), self._width, self._least_height)
+            surround = self._surround_for(replace(layout, x=_bare(layout.x), y=_bare(layout.y)))
+            self._shown = surround, layout
+            picture = surround.filled(panel, layout)
+            for number, line in enumerate(note):
+                top = layout.note_top + number * NOTE.line_height
+                _write(picture, (PAD * SHARPNESS, top * SHARPNESS), line, NOTE, "la")
+            return picture
 
     def locate(self, across: float, down: float) -> tuple[float, float] | None:
         """The data coordinates of a point given as shares of the picture, if it is in the axes."""
         with DRAWING:
-            if self._layout is None:
+            if self._shown is None:
                 return None
-            pixel = self._ax.figure.transFigure.transform((across, 1 - down))
-            if not self._ax.bbox.contains(*pixel):
+            surround, layout = self._shown
+            pixel = surround.ax.figure.transFigure.transform((across, 1 - down))
+            if not surround.ax.bbox.contains(*pixel):
                 return None
-            x, y = self._ax.transData.inverted().transform(pixel)
-            return _on_scale(self._layout.x, x), _on_scale(self._layout.y, y)
+            x, y = surround.ax.transData.inverted().transform(pixel)
+            return _on_scale(layout.x, x), _on_scale(layout.y, y)
 
-    def _draw_surround(self, layout: Layout) -> None:
-        figure = blank_figure(layout.width, layout.height, SHARPNESS)
-        self._canvas = FigureCanvasAgg(figure)
-        self._ax = add_frame(figure, layout)
-        self._note = add_note(figure, (), 0, layout.note_top)
-        self._axes_layer = [self._ax.xaxis, self._ax.yaxis]
-        for artist in self._axes_layer:
-            artist.set_animated(True)
+
+class _Surround:
+    """A drawn frame whose numeric axes have no ticks yet."""
+
+    def __init__(self, bare: Layout) -> None:
+        figure = blank_figure(bare.width, bare.height, SHARPNESS)
+        self._canvas, self.ax = FigureCanvasAgg(figure), add_frame(figure, bare)
         self._canvas.draw()
-        self._surround = self._canvas.copy_from_bbox(figure.bbox)
+        self._pixels = np.asarray(self._canvas.buffer_rgba())
+        self._bare = self._background = Image.fromarray(self._pixels.copy())
+        self._layout = bare
 
-    def _draw_axes(self, layout: Layout) -> None:
-        self._canvas.restore_region(self._surround)
-        set_ticks(self._ax, layout)
-        for artist in self._axes_layer:
-            self._ax.draw_artist(artist)
-        self._background = self._canvas.copy_from_bbox(self._ax.figure.bbox)
+    def filled(self, panel: Panel, layout: Layout) -> Image.Image:
+        if layout != self._layout:
+            set_scales(self.ax, layout)
+            self._background, self._layout = self._with_ticks(layout), layout
+        self._pixels[...] = self._background
+        fixed = set(self.ax.get_children())
+        try:
+            panel.marks(self.ax)
+            marks = [artist for artist in self.ax.get_children() if artist not in fixed]
+            for artist in sorted(marks, key=lambda artist: artist.get_zorder()):
+                self.ax.draw_artist(artist)
+        finally:
+            for artist in set(self.ax.get_children()) - fixed:
+                artist.remove()
+            self.ax.containers.clear()
+        return Image.fromarray(self._pixels).convert("RGB")
 
-    def _draw_marks(self, panel: Panel, note: Sequence[str]) -> None:
-        self._canvas.restore_region(self._background)
-        fixed = set(self._ax.get_children())
-        panel.marks(self._ax)
-        self._note.set_text("\n".join(note))
-        marks = [artist for artist in self._ax.get_children() if artist not in fixed]
-        for artist in sorted([*marks, self._note], key=lambda artist: artist.get_zorder()):
-            self._ax.draw_artist(artist)
-        self._note.set_text("")
-        for artist in marks:
-            artist.remove()
-        self._ax.containers.clear()
+    def _with_ticks(self, layout: Layout) -> Image.Image:
+        picture = self._bare.copy()
+        pen = ImageDraw.Draw(picture)
+        left, right = self.ax.bbox.intervalx
+        bottom, top = picture.height - self.ax.bbox.intervaly
+
+        def across(x: float) -> float:
+            return self.ax.transData.transform((x, layout.y.limits[0]))[0]
+
+        def down(y: float) -> float:
+            return picture.height - self.ax.transData.transform((layout.x.limits[0], y))[1]
+
+        for start, end in (sorted(map(across, strip)) for strip in layout.x.strips):
+            pen.rectangle((max(start, left + 1), top, end, bottom - 1), style.SHADE)
+        for start, end in (sorted(map(down, strip)) for strip in layout.y.strips):
+            pen.rectangle((left + 1, start, right, min(end, bottom - 1)), style.SHADE)
+        for x, text in ((across(at), text) for at, text in _numeric_ticks(layout.x)):
+            if layout.x.ruled:
+                pen.line((x, top, x, bottom - 1), style.RULE)
+            pen.line((x, bottom, x, bottom + _TICK), style.GREY, 2)
+            _write(picture, (x, bottom + _TICK_GAP), text, SMALL, "ma")
+        for y, text in ((down(at), text) for at, text in _numeric_ticks(layout.y)):
+            if layout.y.ruled:
+                pen.line((left + 1, y, right, y), style.RULE)
+            pen.line((left - _TICK, y, left, y), style.GREY, 2)
+            _write(picture, (left - _TICK_GAP, y), text, SMALL, "rm")
+        return picture
+
+
+def _bare(axis: Axis) -> Axis:
+    if axis.scale == "category":
+        return axis
+    return Axis(axis.label, (-2, 2) if axis.scale == "symlog" else (1, 2), (), axis.scale)
+
+
+def _numeric_ticks(axis: Axis) -> Sequence[tuple[float, str]]:
+    return () if axis.scale == "category" else axis.ticks
+
+
+def _write(
+    picture: Image.Image, at: tuple[float, float], text: str, font: Font, anchor: str
+) -> None:
+    ImageDraw.Draw(picture).text(at, text, font.colour, _typeface(font), anchor)
+
+
+@cache
+def _typeface(font: Font) -> ImageFont.FreeTypeFont:
+    size = font.points / POINTS_PER_PIXEL * SHARPNESS
+    return ImageFont.truetype(findfont(FontProperties(weight=font.weight)), size)
 
 
 def _on_scale(axis: Axis, value: float) -> float:
@@ -91,18 +147,13 @@ def _on_scale(axis: Axis, value: float) -> float:
     return float(np.clip(value, 10 ** np.ceil(low), 10 ** np.floor(high)))
 
 
-def _without_indices(layout: Layout) -> Layout:
-    """A tensor's size changes the ticks of its map at every step, and nothing else."""
-
-    def blank(axis: Axis) -> Axis:
-        return replace(axis, limits=(0, 1), ticks=()) if axis.scale == "index" else axis
-
-    return replace(layout, x=blank(layout.x), y=blank(layout.y))
-
-
-def encode(picture: Image.Image, *, quickly: bool) -> bytes:
+def encode(picture: Image.Image, *, quickly: bool = False) -> bytes:
+    """A PNG, or `quickly` a JPEG so fine that it looks the same, in a fifth of the time."""
     buffer = io.BytesIO()
-    picture.save(buffer, "png", compress_level=1 if quickly else 6)
+    if quickly:
+        picture.save(buffer, "jpeg", quality=95, subsampling=0)
+    else:
+        picture.save(buffer, "png")
     return buffer.getvalue()
 
 

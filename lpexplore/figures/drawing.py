@@ -2,7 +2,6 @@
 
 import io
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,6 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.text import Text
 from matplotlib.ticker import NullLocator
 
 from lpexplore.figures import layout as sizes
@@ -83,7 +81,8 @@ def compose(sheet: Sheet) -> Figure:
         for column, layout in enumerate(row):
             position = number * columns + column
             ax = add_frame(figure, layout, column * width, top)
-            add_note(figure, notes[position], column * width, top + layout.note_top)
+            place = _fraction(figure, column * width + PAD, top + layout.note_top + 1)
+            figure.text(*place, "\n".join(notes[position]), va="top", **NOTE.keywords)
             panels[position].marks(ax)
         top += row[0].height
     return figure
@@ -95,15 +94,14 @@ def add_frame(figure: Figure, layout: Layout, left: float = 0, top: float = 0) -
     opposite = _fraction(figure, left + layout.left + area_width, top + layout.top)
     ax = figure.add_axes((*corner, opposite[0] - corner[0], opposite[1] - corner[1]))
     dress(ax, layout)
+    below = layout.bottom - PAD - len(layout.x.label.splitlines()) * LABEL.line_height
+    beside = layout.left - PAD - len(layout.y.label.splitlines()) * LABEL.line_height
+    ax.xaxis.set_label_coords(0.5, -(below + 2) / area_height)
+    ax.yaxis.set_label_coords(-(beside + 2) / area_width, 0.5)
     x, y = (PAD - layout.left) / area_width, 1 + (layout.top - PAD) / area_height
     ax.set_title("\n".join(layout.title), x=x, y=y, pad=0, ha="left", va="top", **TITLE.keywords)
     draw_legend(figure, layout.legend, left + PAD, top + layout.top - layout.legend.height - 6)
     return ax
-
-
-def add_note(figure: Figure, lines: Sequence[str], left: float, top: float) -> Text:
-    x, y = _fraction(figure, left + PAD, top + 1)
-    return figure.text(x, y, "\n".join(lines), va="top", **NOTE.keywords)
 
 
 def dress(ax: Axes, layout: Layout) -> None:
@@ -112,26 +110,29 @@ def dress(ax: Axes, layout: Layout) -> None:
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(style.GREY)
-    for axis, set_scale in ((layout.x, ax.set_xscale), (layout.y, ax.set_yscale)):
-        if axis.scale == "log":
-            set_scale("log")
-        elif axis.scale == "symlog":
-            octaves = math.log2(-axis.limits[0])  # the linear part keeps its share of the width
-            set_scale("symlog", base=2, linthresh=1, linscale=max(1, octaves / 4))
-    set_ticks(ax, layout)
+    set_scales(ax, layout)
+    slant: dict[str, Any] = {"rotation": sizes.SLANT, "ha": "right", "rotation_mode": "anchor"}
+    _dress_axis(ax.xaxis, layout.x, **(slant if layout.slanted else {}))
+    _dress_axis(ax.yaxis, layout.y)
     for axis, shade in ((layout.x, ax.axvspan), (layout.y, ax.axhspan)):
-        for inner, outer in zip(axis.span or (), axis.limits, strict=False):
-            if inner != outer:
-                shade(inner, outer, color=style.SHADE, linewidth=0, zorder=0)
+        for strip in axis.strips:
+            shade(*strip, color=style.SHADE, linewidth=0, zorder=0)
     if layout.colour_bar:
         _draw_colour_bar(ax, layout.colour_bar, layout.area[0])
 
 
-def set_ticks(ax: Axes, layout: Layout) -> None:
-    slant: dict[str, Any] = {"rotation": sizes.SLANT, "ha": "right", "rotation_mode": "anchor"}
-    _dress_axis(ax.xaxis, layout.x, **(slant if layout.slanted else {}))
-    _dress_axis(ax.yaxis, layout.y)
-    ax.set(xlim=layout.x.limits, ylim=layout.y.limits)
+def set_scales(ax: Axes, layout: Layout) -> None:
+    for axis, scale, set_scale in (
+        (layout.x, ax.get_xscale(), ax.set_xscale),
+        (layout.y, ax.get_yscale(), ax.set_yscale),
+    ):
+        if axis.scale == "symlog":
+            octaves = math.log2(-axis.limits[0])  # the linear part keeps its share of the width
+            set_scale("symlog", base=2, linthresh=1, linscale=max(1, octaves / 4))
+        elif axis.scale == "log" and scale != "log":
+            set_scale("log")
+    ax.set_xlim(layout.x.limits)
+    ax.set_ylim(layout.y.limits)
 
 
 def heat_norm(axis: Axis) -> Normalize:
@@ -176,11 +177,12 @@ def legend_symbol(key: Key) -> Any:
 
 def _dress_axis(drawn: DrawnAxis, axis: Axis, **tick_look: Any) -> None:
     drawn.set_minor_locator(NullLocator())
+    drawn.set_major_locator(NullLocator())  # or matplotlib works out ticks only to drop them
     drawn.set_tick_params(color=style.GREY, length=3, pad=3)
-    if axis.scale in ("category", "index"):
-        drawn.grid(False)
-    else:
+    if axis.ruled:
         drawn.grid(True, color=style.RULE, linewidth=0.6, linestyle="-")
+    else:
+        drawn.grid(False)
     positions, texts = [at for at, _ in axis.ticks], [text for _, text in axis.ticks]
     drawn.set_ticks(positions, texts, **SMALL.keywords, **tick_look)
     drawn.set_label_text(axis.label, **LABEL.keywords)

@@ -84,8 +84,10 @@ def cloud_panel(graded: Graded, atol: float, rtol: float) -> Panel:
 def draw_tolerance(ax: Axes, frame: Frame, atol: float, rtol: float, key: Key) -> None:
     """The line atol + rtol·|true value|. An error on or under it passes."""
     start, end = frame.x.span or frame.x.limits
-    magnitudes = np.append(0, np.geomspace(start, end, 80))
-    across, allowed = np.append(frame.x.limits[0], magnitudes[1:]), atol + rtol * magnitudes
+    curve = np.geomspace(start, end, 80)
+    # First a level stretch across the strip of zeros, then a gap, then the curve.
+    across = np.append([frame.x.limits[0], start, np.nan], curve)
+    allowed = atol + rtol * np.append([0, 0, 0], curve)
     lowest, highest = frame.y.span or frame.y.limits
     off_scale = (allowed > highest) | ((allowed > 0) & (allowed < lowest))
     heights = np.where(off_scale, np.nan, frame.y.place(allowed))

@@ -2,7 +2,6 @@
 
 from matplotlib.axes import Axes
 
-from lpexplore.display import counted
 from lpexplore.figures import style
 from lpexplore.figures.axis import Axis, category_axis
 from lpexplore.figures.panel import Frame, Panel
@@ -33,6 +32,5 @@ def fault_panel(fault: KernelFault | None) -> Panel | None:
         font = style.Font(style.SMALL.points, style.PAPER, "bold")
         ax.text(offset + size / 2, 1, f"at {offset:,}", ha="center", va="center", **font.keywords)
 
-    excess = counted(offset % size, "byte")
-    note = f"The access must start at a multiple of {size}, and is {excess} past one"
+    note = f"An access of {size} bytes must start at a multiple of {size}, which {offset:,} is not"
     return Panel(Frame("Where the kernel faulted", x, y), marks, note)

@@ -64,7 +64,9 @@ def histogram_panel(results: Mapping[str, Measured]) -> Panel:
 
 def why_empty(result: Measured) -> str:
     if isinstance(result, Report) and result.errors is None:
-        return f"No result to measure: the run ended early ({result.causes[0]})."
+        if result.causes[0] == "exception":
+            return "Nothing to measure: the operator raised an exception."
+        return f"Nothing to measure: the kernel faulted ({result.causes[0]})."
     return "The result has no elements."
 
 

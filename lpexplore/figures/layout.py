@@ -19,7 +19,7 @@ BAR_GAP, BAR_WIDTH = 10, 12
 
 _TICK = 9  # a tick mark and the gap after it
 _LEAST_AREA = 150
-_LONGEST_TICK = 150
+_LONGEST_TICK, _USUAL_NUMBER = 200, 40
 _MOST_NAMED_ROWS, _TALLEST_ROW = 30, 40
 
 
@@ -66,14 +66,14 @@ def fit(frame: Frame, note_lines: int, width: float, height: float) -> Layout:
     text_height = len(title) * TITLE.line_height + note_lines * NOTE.line_height
     top = PAD + text_height + legend.height + 9
 
-    y = _shorten_ticks(frame.y, min(_LONGEST_TICK, width / 3))
+    y = _shorten_ticks(frame.y, min(_LONGEST_TICK, 0.42 * width))
     y_lines = len(LABEL.wrap(y.label, _LEAST_AREA + 50)[:2])
-    left = PAD + y_lines * LABEL.line_height + 4 + max(_widest(y), 30) + _TICK
+    left = PAD + y_lines * LABEL.line_height + 4 + _ticks_width(y) + _TICK
     right = PAD + 14.0
     if frame.colour_bar:
         right += BAR_GAP + BAR_WIDTH + _TICK + _widest(frame.colour_bar)
 
-    x, slanted = _fit_x_ticks(_shorten_ticks(frame.x, _LONGEST_TICK), width - left - right)
+    x, slanted = _fit_x_ticks(_shorten_ticks(frame.x, 0.75 * _LONGEST_TICK), width - left - right)
     x = replace(x, label="\n".join(LABEL.wrap(x.label, width - left - right)))
     ticks_height = SMALL.line_height
     if slanted:
@@ -143,6 +143,11 @@ def _fit_y_label(axis: Axis, room: float, lines: int) -> Axis:
 
 def _shorten_ticks(axis: Axis, room: float) -> Axis:
     return replace(axis, ticks=tuple((at, SMALL.shorten(text, room)) for at, text in axis.ticks))
+
+
+def _ticks_width(axis: Axis) -> float:
+    """Numbers get room for most numbers, so that the plotting area stays put as they change."""
+    return _widest(axis) if axis.scale == "category" else max(_widest(axis), _USUAL_NUMBER)
 
 
 def _widest(axis: Axis) -> float:

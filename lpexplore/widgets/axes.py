@@ -43,7 +43,10 @@ def axis_controls(op: Op, given: Mapping[str, Any]) -> dict[str, AxisControl]:
 
 
 def map_axes(
-    controls: Mapping[str, AxisControl], over: Sequence[str] | None, given: Mapping[str, Any]
+    op: Op,
+    controls: Mapping[str, AxisControl],
+    over: Sequence[str] | None,
+    given: Mapping[str, Any],
 ) -> tuple[str, str]:
     """The axes across and up: as asked, else those given as lists, else the last dimensions."""
     if over is not None:
@@ -53,9 +56,10 @@ def map_axes(
             require_choice("axis in over", name, controls)
         return over[0], over[1]
     listed = [name for name, value in given.items() if controls[name].axis.sweeps(value)]
-    dimensions = [name for name, each in controls.items() if each.axis.kind == "dimension"]
+    innermost = [name for shape in op.input_shapes for name in shape[-1:] if name in op.sizes]
+    dimensions = [*innermost[:1], *reversed(op.sizes)]
     several = ["variant"] * (len(controls["variant"].mapped) > 1)
-    across, up, *_ = dict.fromkeys([*listed, *dimensions[::-1], *several, "dtype", "distribution"])
+    across, up, *_ = dict.fromkeys([*listed, *dimensions, *several, "dtype", "distribution"])
     return across, up
 
 

@@ -117,7 +117,7 @@ class Board(ipywidgets.VBox):
         picture = ""
         if still.picture:
             width = round(still.picture.width / SHARPNESS)
-            bundle["image/png"] = b64encode(encode(still.picture, quickly=False)).decode()
+            bundle["image/png"] = b64encode(encode(still.picture)).decode()
             metadata["image/png"] = {"width": width}
             picture = (
                 f'<img src="data:image/png;base64,{bundle["image/png"]}" width="{width}" '

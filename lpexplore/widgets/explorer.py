@@ -45,7 +45,7 @@ class Explorer(Board):
         if overlay is not None:
             require_choice("overlay", overlay, _OVERLAYS)
         self.op, self._axes = op, axis_controls(op, axes)
-        across, up = map_axes(self._axes, over, axes)
+        across, up = map_axes(op, self._axes, over, axes)
         self._across, self._up = menu("across", self._axes, across), menu("up", self._axes, up)
         self._overlay = menu("overlay", [None, *_OVERLAYS], overlay, blank="nothing")
         self._usual = usual_tolerance(self._axes["dtype"].control.value)
@@ -59,7 +59,7 @@ class Explorer(Board):
         map_picture, self._cloud, self._histogram, self._location = self._pictures
         self._map = SweepMap(op, map_picture, lambda values: self.set(**values))
         self._cloud.on("drag", lambda *at: self.move(dragged(self._atol, self._rtol, *at)))
-        self._details, self._code = text_widget("lp-result"), text_widget("lp-result")
+        self._details = text_widget("lp-result")
         self._saved = text_widget("lp-saved")
         self._case: Case | None = None
         self._drawn: dict[PanelPicture, object] = {}
@@ -76,19 +76,19 @@ class Explorer(Board):
         self._keep_map_axes_apart()
         lines = [(name, self._axes[name].mapped) for name in (self._across.value, self._up.value)]
         self._map.aim(lines[0], lines[1], self._settings())
-        try:
-            self._show_case(self.case)
-        except Exception:
-            if not self.headless:  # the map shows the way to a case that works
-                self._map.run(in_background=True)
-            raise
-        self._map.run(in_background=not self.headless)
+        with self._map.pause:
+            try:
+                self._show_case(self.case)
+            finally:  # after an error too: the map shows the way to a case that works
+                if not self.headless:
+                    self._map.start()
+        if self.headless:
+            self._map.finish()
+        self._details.value = self._described()._repr_html_()
 
     def still(self) -> Still:
-        case = self.case
         picture = tiled([each.image for each in self._pictures if each.image], 2)
-        details = Passage([*case.details, Code(self.reproduce())])
-        return Still(case.lead, picture, details)
+        return Still(self.case.lead, picture, self._described())
 
     def reproduce(self) -> str:
         """Python that runs the open case, and opens the explorer on it."""
@@ -110,7 +110,7 @@ class Explorer(Board):
         page = result_page(
             self.op.name,
             [still.lead, *self.case.details],
-            pictures=[encode(still.picture, quickly=False)] if still.picture else [],
+            pictures=[encode(still.picture)] if still.picture else [],
             reproduce=self.reproduce(),
         )
         target = _free_path(self.op.name) if path is None else Path(path)
@@ -125,6 +125,9 @@ class Explorer(Board):
         if hasattr(self, "_map"):  # a widget that failed to be built is closed too
             self._map.stop()
         super().close()
+
+    def _described(self) -> Passage:
+        return Passage([*self.case.details, Code(self.reproduce())])
 
     def _settings(self) -> dict[str, Any]:
         """Each axis's value, less the optional ones that are at their default."""
@@ -147,8 +150,6 @@ class Explorer(Board):
         self._draw(self._location, case.location_panel)
         self._draw(self._histogram, case.histogram_panel, self._overlay.value)
         self._draw(self._cloud, case.cloud_panel, atol, rtol)
-        self._details.value = Passage(case.details)._repr_html_()
-        self._code.value = Passage([Code(self.reproduce())])._repr_html_()
 
     def _draw(self, picture: PanelPicture, panel_of: Callable[..., Panel], *arguments: Any) -> None:
         if self._drawn.get(picture) != (panel_of, arguments):
@@ -183,7 +184,6 @@ class Explorer(Board):
             box("lp-panels", *panels),
             ipywidgets.Accordion([box("lp-controls", *more)], titles=["More controls"]),
             self._details,
-            self._code,
             box("lp-result", save, self._saved),
         ]
 

@@ -7,9 +7,9 @@ function render({ model, el }) {
 
   function show() {
     const previous = image.src;
-    const png = model.get("png");
-    image.hidden = png.byteLength === 0;
-    if (!image.hidden) image.src = URL.createObjectURL(new Blob([png], { type: "image/png" }));
+    const jpeg = model.get("jpeg");
+    image.hidden = jpeg.byteLength === 0;
+    if (!image.hidden) image.src = URL.createObjectURL(new Blob([jpeg], { type: "image/jpeg" }));
     image.alt = model.get("alt");
     image.style.width = `${model.get("width")}px`;
     image.dataset.gesture = model.get("gesture");
@@ -30,7 +30,7 @@ function render({ model, el }) {
   image.addEventListener("pointermove", (event) => {
     if (event.buttons === 1 && model.get("gesture") === "drag") point(event);
   });
-  model.on("change:png", show);
+  model.on("change:jpeg", show);
   show();
   return () => URL.revokeObjectURL(image.src);
 }

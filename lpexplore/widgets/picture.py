@@ -18,7 +18,7 @@ PANEL_WIDTH = 480
 class Picture(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("picture.js").read_text(encoding="utf-8")
 
-    png = traitlets.Bytes().tag(sync=True)
+    jpeg = traitlets.Bytes().tag(sync=True)
     alt = traitlets.Unicode().tag(sync=True)
     width = traitlets.Int().tag(sync=True)
     gesture = traitlets.Enum(["none", "click", "drag"], "none").tag(sync=True)
@@ -35,7 +35,7 @@ class Picture(anywidget.AnyWidget):
         self.image = image
         if not self._headless:
             with self.hold_sync():
-                self.png = encode(image, quickly=True) if image else b""
+                self.jpeg = encode(image, quickly=True) if image else b""
                 self.width, self.alt = round(image.width / SHARPNESS) if image else 0, alt
 
 

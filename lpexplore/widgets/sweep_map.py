@@ -41,10 +41,12 @@ class SweepMap:
     ) -> None:
         self.picture, self._op, self._open_case = picture, op, open_case
         self.progress = ipywidgets.IntProgress(tooltip="progress of the sweep")
-        self._run: _Run | None = None
+        self._run = _Run(("", ()), ("", ()), {})
         self._thread: threading.Thread | None = None
         self._here: tuple[int, int] | None = None
         self._shown: object = None
+        # Held while the open case is computed, which sharing the GIL would slow several times.
+        self.pause = threading.Lock()
         picture.on("click", self._clicked)
 
     def aim(self, across: Line, up: Line, settings: Mapping[str, Any]) -> None:
@@ -57,23 +59,22 @@ class SweepMap:
             self._run, self._thread = wanted, None
         self._here = None if column is None or row is None else (column, row)
 
-    def run(self, in_background: bool) -> None:
+    def start(self) -> None:
         """Start the sweep that was last aimed at, unless it has started."""
-        run = self._run
-        assert run is not None
-        if not in_background:
-            self._fill(run, lambda: None)
-        elif self._thread is None:
-            # The context carries the choice of back end.
-            arguments = (self._fill_in_background, run)
-            context = contextvars.copy_context()
+        if self._thread is None:
+            context = contextvars.copy_context()  # it carries the choice of back end
+            arguments = (self._fill_in_background, self._run)
             self._thread = threading.Thread(target=context.run, args=arguments, daemon=True)
             self._thread.start()
-        self._show(run)
+        self._show(self._run)
+
+    def finish(self) -> None:
+        """Run that sweep here and now, for a still picture."""
+        self._fill(self._run, lambda: None)
+        self._show(self._run)
 
     def stop(self) -> None:
-        if self._run:
-            self._run.dropped.set()
+        self._run.dropped.set()
 
     def wait(self) -> None:
         if self._thread:
@@ -96,6 +97,8 @@ class SweepMap:
 
         def show_now_and_then() -> None:
             nonlocal shown_at
+            with self.pause:
+                pass
             if time.monotonic() - shown_at > _SECONDS_BETWEEN_PICTURES:
                 self._show(run)
                 shown_at = time.monotonic()
@@ -121,11 +124,10 @@ class SweepMap:
                 self.progress.max, self.progress.value = run.total, len(reports)
 
     def _clicked(self, x: float, y: float) -> None:
-        if self._run:
-            lines = zip((self._run.across, self._run.up), (x, y), strict=True)
-            self._open_case(
-                {name: values[min(round(at), len(values) - 1)] for (name, values), at in lines}
-            )
+        lines = zip((self._run.across, self._run.up), (x, y), strict=True)
+        self._open_case(
+            {name: values[min(round(at), len(values) - 1)] for (name, values), at in lines}
+        )
 
 
 def _position(value: Any, values: Sequence[Any]) -> int | None:

@@ -52,7 +52,9 @@ class ToleranceExplorer(Board):
     def _presets(self) -> ipywidgets.Dropdown:
         """A menu that jumps to a framework's default, and then reads "choose" again."""
         given = self._given
-        pairs = {"the starting values": (given.atol, given.rtol)}
+        pairs: dict[str, tuple[float, float | None]] = {
+            "the starting values": (given.atol, given.rtol)
+        }
         pairs |= {r.name: (r.atol, r.rtol) for r in given.rules if r.atol is not None}
         presets = ipywidgets.Dropdown(options=["choose…", *pairs], description="jump to")
 

@@ -40,7 +40,7 @@ AWKWARD = {
     "rank 4": (lambda: checked(2, 3, 1, 5), "other axes"),
     "several outputs": (two_outputs, "output 1"),
     "a fault": (lambda: blend().run(variant="faulting", n=3), "at 62"),
-    "a fault's report": (lambda: blend().run(variant="faulting", n=3).report, "ended early"),
+    "a fault's report": (lambda: blend().run(variant="faulting", n=3).report, "kernel faulted"),
     "bare errors": (lambda: lp.compare(X, X.astype(float) * 1e30), "float16 ULPs"),
     "no arrays": (lambda: pickle.loads(pickle.dumps(checked(5))), "typical budget"),
     "a sweep's point": (lambda: lp.sweep(blend(), n=[4])[0], "Where the errors sit"),

@@ -33,7 +33,7 @@ def descendants(widget):
 
 
 def pictures(explorer):
-    return {each.alt: each for each in descendants(explorer) if hasattr(each, "png")}
+    return {each.alt: each for each in descendants(explorer) if hasattr(each, "jpeg")}
 
 
 def text(explorer):
@@ -65,11 +65,11 @@ def test_controls_come_from_the_operator_and_none_is_an_output(explore):
 
 def test_the_verdict_and_the_pictures_follow_the_controls(explore):
     explorer = explore(m=[60])
-    before = pictures(explorer)["Distribution of errors"].png
+    before = pictures(explorer)["Distribution of errors"].jpeg
     assert "rounding: 480 elements" in text(explorer)
     explorer.set(variant="stepwise")
     assert "imprecise (stepwise-rounding)" in text(explorer)
-    assert pictures(explorer)["Distribution of errors"].png != before
+    assert pictures(explorer)["Distribution of errors"].jpeg != before
     explorer.set(variant="faulting", n=7)
     assert "bug (misaligned)" in text(explorer) and "Where the kernel faulted" in pictures(explorer)
 
@@ -80,11 +80,11 @@ def test_the_tolerance_redraws_one_picture_and_runs_nothing(explore):
     explorer.set(variant="counted")
     explorer.wait()
     calls.clear()
-    before = {title: picture.png for title, picture in pictures(explorer).items()}
+    before = {title: picture.jpeg for title, picture in pictures(explorer).items()}
     explorer.set(atol=1e-7)
     explorer.wait()
     changed = [
-        title for title, picture in pictures(explorer).items() if picture.png != before[title]
+        title for title, picture in pictures(explorer).items() if picture.jpeg != before[title]
     ]
     assert changed == ["Error against magnitude"] and not calls
 
