@@ -1,5 +1,6 @@
 """The `lpexplore` command. Each subcommand imports what it needs only when it runs."""
 
+import io
 import shlex
 import sys
 from collections.abc import Sequence
@@ -28,13 +29,15 @@ def _commands() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     command_line = shlex.join(["lpexplore", *arguments])  # a page says how it was made
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal is no failure
     try:
         return _commands.main(arguments, "lpexplore", standalone_mode=False, obj=command_line)
     except click.ClickException as error:
         error.show()
-    except (ValueError, OSError, MemoryError) as error:
-        print(f"Error: {error}", file=sys.stderr)
     except click.Abort:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
+    except (ValueError, OSError, MemoryError, RuntimeError) as error:
+        print(f"Error: {error}", file=sys.stderr)
     return _BAD_INPUT

@@ -92,7 +92,7 @@ def _read(path: Path) -> NotebookNode:
             cell.metadata.setdefault("tags", [])
             cell.source = cell.source.replace("\r\n", "\n")
         cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]
-    except (ValueError, AttributeError, TypeError, nbformat.ValidationError) as error:
+    except Exception as error:  # nbformat has no one exception for a malformed file
         reason = str(error).partition("\n")[0]
         raise ValueError(f"{path} is not a Jupyter notebook: {reason}") from None
     if language.lower() != "python":
