@@ -85,17 +85,17 @@ class Keeper(Generic[ChildType]):
         self._child: ChildType | None = None
         self._lock = threading.Lock()
         os.register_at_fork(after_in_child=self._forget)
-        atexit.register(self._stop)
+        atexit.register(self.stop)
 
     @contextmanager
     def borrow(self) -> Iterator[ChildType]:
         with self._lock:
             if self._child and self._child.process.poll() is not None:
-                self._stop()
+                self.stop()
             self._child = self._child or self._start()
             yield self._child
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         if self._child:
             self._child.stop()
         self._child = None

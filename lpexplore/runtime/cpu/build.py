@@ -38,6 +38,7 @@ _CLANG_FLAGS = (
     *(part for flag in _SANITIZE for part in ("-Xclang", flag)),
     *(part for option in _ASAN_OPTIONS for part in ("-mllvm", f"-{option}")),
     "-fno-strict-float-cast-overflow",  # casts to integers saturate, as on a GPU
+    *("-Xclang", "-no-enable-noundef-analysis"),  # lanes shuffle values that only one has set
     "-fno-unroll-loops",
     "-Wno-register",
     "-ferror-limit=5",
