@@ -113,7 +113,8 @@ def outputs_of(result: Any) -> tuple[Any, ...]:
 
 def _as_numpy(result: Any) -> np.ndarray | Arrays:
     # Copied, because `fn` may write its next result into the same buffer.
-    return tuple(map(_as_numpy, result)) if isinstance(result, tuple) else to_numpy(result).copy()
+    copies = tuple(to_numpy(output).copy() for output in outputs_of(result))
+    return copies if isinstance(result, tuple) else copies[0]
 
 
 def _bits(result: np.ndarray | Arrays) -> list[bytes]:

@@ -187,8 +187,9 @@ class Op(Shown):
     def _inputs(self, given: Mapping[Any, Any] | Sequence[Any]) -> dict[str, Input]:
         names = _input_names(self.formula, len(self.input_shapes), self.params)
         inputs = dict.fromkeys(names, Input())
-        for key, description in given.items() if isinstance(given, Mapping) else enumerate(given):
-            name = names[key] if key in range(len(names)) else key
+        entries: Iterable[Any] = given.items() if isinstance(given, Mapping) else enumerate(given)
+        for key, description in entries:
+            name = dict(enumerate(names)).get(key, key)
             require_choice("name in inputs", name, names)
             if description is not None:
                 inputs[name] = as_input(name, description)

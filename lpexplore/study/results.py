@@ -126,7 +126,8 @@ def _matching(name: str, wanted: Any, values: tuple[Any, ...]) -> tuple[Any, ...
 
 def _outcome(point: Point) -> tuple[str, str | None, float | None]:
     report = point.report
-    return report.verdict, next(iter(report.causes), None), report.errors and report.errors.max_ulp
+    max_ulp = report.errors.max_ulp if report.errors else None
+    return report.verdict, next(iter(report.causes), None), max_ulp
 
 
 def _severity(point: Point) -> tuple[int, float]:

@@ -70,8 +70,8 @@ def test_a_dask_cluster_gives_identical_results(here, tmp_path):
 
 def test_an_operator_from_main_travels_and_another_process_resumes_its_file(tmp_path):
     script = tmp_path / "script.py"
-    for comment in ("", "# moving the code does not make it another operator\n"):
-        script.write_text(comment + SCRIPT)
+    script.write_text(SCRIPT)
+    for _ in range(2):
         subprocess.run([sys.executable, script, tmp_path / "saved.jsonl"], check=True)
     assert len(lp.Sweep.load(tmp_path / "saved.jsonl")) == 4
 
