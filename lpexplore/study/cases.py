@@ -27,9 +27,9 @@ Params = Mapping[str, Any]
 Arrays = tuple[np.ndarray, ...]
 
 _FAULT_REMEDIES = {
-    "misaligned": "test the address against the size of the whole access before taking that path.",
-    "out-of-bounds": "compare the index with the array's length, in the last block too.",
-    "deadlock": "let every thread that a barrier or shuffle names reach it.",
+    "misaligned": "Test the address against the size of the whole access before taking that path.",
+    "out-of-bounds": "Compare the index with the array's length, in the last block too.",
+    "deadlock": "Let every thread that a barrier or shuffle names reach it.",
 }
 
 
@@ -174,8 +174,8 @@ def _crash_report(error: Exception, contract: str) -> Report:
         finding = Finding(error.kind, str(error), _FAULT_REMEDIES[error.kind])
     else:
         frames = traceback.extract_tb(error.__traceback__)
-        place = f"; it was raised in {frames[-1].name}" if frames else ""
-        remedy = f"make the operator handle these inputs{place}."
+        place = f"; see {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
+        remedy = f"Make the operator handle these inputs{place}."
         finding = Finding("exception", f"{type(error).__name__}: {error}", remedy)
     return Report("bug", contract, findings=(finding,))
 
