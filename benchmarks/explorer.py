@@ -28,7 +28,7 @@ import ipywidgets, matplotlib.pyplot as plt
 import lpexplore as lp
 from lpexplore.figures.drawing import dress, legend_symbol
 from lpexplore.figures.layout import fit
-from lpexplore.figures.sweeps import case_map_panel
+from lpexplore.figures.verdicts import case_map_panel
 from lpexplore.widgets.case import Case
 
 op = lp.ops.{op}
@@ -38,8 +38,8 @@ reports = [op.run().report] * 100
 def show({slider}):
     case = Case(op, dict({slider}={slider}))
     verdicts = case_map_panel(("across", sizes), ("up", sizes), reports, (5, 5), "")
-    panels = [verdicts, case.cloud_panel(1e-5, 1e-3), case.histogram_panel(None)]
-    panels.append(case.location_panel())
+    shown, histogram = case.output(None), case.histogram_panel(None)
+    panels = [verdicts, shown.cloud_panel(1e-5, 1e-3), histogram, shown.location_panel()]
     figure, axes = plt.subplots(2, 2, figsize=(9.6, 6), dpi=150, layout="constrained")
     figure.suptitle(case.report.summary)
     for ax, panel in zip(axes.flat, panels):

@@ -12,6 +12,7 @@ from lpexplore.analysis.rules import within
 from lpexplore.rounding import widen
 
 FAR = 10  # times the budget
+BYTES_PER_ELEMENT = 80  # the float64 arrays that grading holds at once
 
 _MAP_SIZE = (64, 64)  # rows, columns
 _CLOUD_SIZE = (120, 60)  # cells across and up; each keeps one point
@@ -50,7 +51,8 @@ class Cloud:
 class Graded:
     """One output's elements, flat, each with its error and grade."""
 
-    def __init__(self, elements: Elements) -> None:
+    def __init__(self, elements: Elements, output: int | None = None) -> None:
+        self.output = output  # which of several
         self.shape = elements.actual.shape
         self.actual, self.expected = widen(elements.actual).ravel(), elements.expected.ravel()
         failed, finite = elements.failed.ravel(), np.isfinite(self.actual)

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from lpexplore.display import cell_text
-
 Tick = tuple[float, str]
 
 _MOST_TICKS = 7
@@ -54,7 +52,7 @@ def log_axis(
     """Whole multiples of `snap` decades around the values. `nonfinite` labels that strip."""
     values = np.asarray(values, np.float64)
     shown = values[np.isfinite(values) & (values > 0)].clip(1 / _LARGEST, _LARGEST)
-    least, most = (shown.min(), shown.max()) if shown.size else (1.0, 1.0)
+    least, most = (shown.min(), shown.max()) if shown.size else (0.5, 0.5)
     low = snap * math.floor(math.log10(least) / snap)
     high = max(snap * math.ceil(math.log10(most) / snap), low + snap)
     step = next(step for step in (1, 2, 3, 5, 10, 20, 50) if high - low < step * _MOST_TICKS)
@@ -109,7 +107,7 @@ def category_axis(label: str, values: Sequence[Any], *, downward: bool = False) 
 
 def index_axis(label: str, length: int, *, stride: int = 1, downward: bool = False) -> Axis:
     """Positions in a tensor. Position `i` is labelled `i * stride`."""
-    step = 2 ** math.ceil(math.log2(max(length / 5, 1)))  # vectors and blocks come in such sizes
+    step = 2 ** math.ceil(math.log2(max(length / 8, 1)))  # vectors and blocks come in such sizes
     ticks = tuple((at, f"{at * stride:,}") for at in range(0, length, step))
     ends = (-0.5, length - 0.5)
     return Axis(label, (ends[1], ends[0]) if downward else ends, ticks, "index")
@@ -117,7 +115,7 @@ def index_axis(label: str, length: int, *, stride: int = 1, downward: bool = Fal
 
 def value_text(value: Any) -> str:
     """A value of a sweep's axis, as a user would type it."""
-    return str(value) if value is None or isinstance(value, bool) else cell_text(value)
+    return f"{value:g}" if isinstance(value, float | np.floating) else str(value)
 
 
 def is_number(value: Any) -> bool:

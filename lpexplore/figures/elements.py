@@ -9,8 +9,8 @@ from matplotlib.colors import to_rgba_array
 from lpexplore.analysis.reduce import FAR, Grade, Graded, GradeMap
 from lpexplore.display import counted
 from lpexplore.figures import style
-from lpexplore.figures.axis import index_axis, log_axis
-from lpexplore.figures.panel import Frame, Panel, area_of, empty_panel
+from lpexplore.figures.axis import Axis, index_axis, log_axis
+from lpexplore.figures.panel import Frame, Panel, area_of, empty_panel, write_in_middle
 from lpexplore.figures.style import INFINITY, NAN, Key
 
 TOLERANCE = Key("tolerance", style.GREEN, line="-")
@@ -65,13 +65,13 @@ def cloud_panel(graded: Graded, atol: float, rtol: float) -> Panel:
     strip = "NaN, ∞" if _RARE & clouds.keys() else ""
     y = log_axis(ERROR_LABEL, heights, zero=True, nonfinite=strip, snap=2)
     rare = [key for grade, key in _CLOUD_KEYS.items() if grade in _RARE & clouds.keys()]
-    frame = Frame(_CLOUD_TITLE, x, y, (_INSIDE, _OUTSIDE, TOLERANCE, *rare))
+    frame = Frame(_titled(_CLOUD_TITLE, graded), x, y, (_INSIDE, _OUTSIDE, TOLERANCE, *rare))
 
     def marks(ax: Axes) -> None:
         for grade, cloud in clouds.items():
-            few = cloud.error.size <= 50 or grade in _RARE
-            stroke = _CLOUD_KEYS[grade].stroke(5 if few else 2.4)
-            ax.plot(x.place(cloud.magnitude), y.place(cloud.error), **stroke)
+            few = (cloud.error.size if grade > Grade.INSIDE else errors.size) <= 50
+            stroke = _CLOUD_KEYS[grade].stroke(5 if few or grade in _RARE else 2.4)
+            ax.plot(x.place(cloud.magnitude), y.place(cloud.error), zorder=2 + 2 * few, **stroke)
         draw_tolerance(ax, frame, atol, rtol, TOLERANCE)
 
     count = graded.grades.size
@@ -104,7 +104,9 @@ def share_text(part: int, whole: int) -> str:
 
 def location_panel(graded: Graded) -> Panel:
     table = graded.map
-    if table.folded:
+    if table.folded and table.rows == 1:
+        x, y = index_axis("index", table.columns), Axis("one row", (0.5, -0.5), (), "index")
+    elif table.folded:
         x = index_axis(f"index modulo {table.columns}", table.columns)
         y = index_axis("index at row's start", table.rows, stride=table.columns, downward=True)
     else:
@@ -116,7 +118,13 @@ def location_panel(graded: Graded) -> Panel:
     size = table.block[0] * table.block[1]
     cells = "a cell for each element" if size == 1 else f"each cell is the worst of {size:,}"
     note = f"Shape {graded.shape}, {counted(graded.grades.size, 'element')}; {cells}"
-    return Panel(Frame(_MAP_TITLE, x, y, keys), lambda ax: _draw_map(ax, table), note)
+    return Panel(
+        Frame(_titled(_MAP_TITLE, graded), x, y, keys), lambda ax: _draw_map(ax, table), note
+    )
+
+
+def _titled(title: str, graded: Graded) -> str:
+    return title if graded.output is None else f"{title}, output {graded.output}"
 
 
 def _draw_map(ax: Axes, table: GradeMap) -> None:
@@ -125,6 +133,8 @@ def _draw_map(ax: Axes, table: GradeMap) -> None:
         for length, step in zip((table.rows, table.columns), table.block, strict=True)
     )
     ax.pcolormesh(across, down, _MAP_COLOURS[table.grades])
+    if table.grades.max() == Grade.EXACT:
+        write_in_middle(ax, "Every element is exact.")
     rows, columns = np.nonzero(table.grades >= Grade.OUTSIDE)
     small_cells = area_of(ax)[1] / table.grades.shape[0] < 12
     if small_cells and 0 < rows.size <= _MOST_RINGS:

@@ -38,12 +38,13 @@ class Sheet:
 
 def empty_panel(title: str, x_label: str, y_label: str, reason: str) -> Panel:
     """A panel that says why it has nothing to show."""
+    frame = Frame(title, Axis(x_label, (0, 1), ()), Axis(y_label, (0, 1), ()))
+    return Panel(frame, lambda ax: write_in_middle(ax, reason))
 
-    def marks(ax: Axes) -> None:
-        text = "\n".join(LABEL.wrap(reason, 0.9 * area_of(ax)[0])[:8])
-        ax.text(0.5, 0.5, text, ha="center", va="center", **LABEL.keywords)
 
-    return Panel(Frame(title, Axis(x_label, (0, 1), ()), Axis(y_label, (0, 1), ())), marks)
+def write_in_middle(ax: Axes, text: str) -> None:
+    lines = "\n".join(LABEL.wrap(text, 0.9 * area_of(ax)[0]))
+    ax.text(0.5, 0.5, lines, ha="center", va="center", transform=ax.transAxes, **LABEL.keywords)
 
 
 def area_of(ax: Axes) -> tuple[float, float]:

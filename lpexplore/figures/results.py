@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lpexplore.analysis.errors import Errors
-from lpexplore.analysis.reduce import Graded
+from lpexplore.analysis.reduce import BYTES_PER_ELEMENT, Graded
 from lpexplore.analysis.report import Report
 from lpexplore.analysis.rules import default_tolerance
 from lpexplore.analysis.tolerance import Tolerance
@@ -18,6 +18,7 @@ from lpexplore.figures.panel import Panel, Sheet
 from lpexplore.figures.sweeps import sweep_sheet
 from lpexplore.figures.tolerances import tolerance_panels
 from lpexplore.formats import as_dtype, is_floating
+from lpexplore.limits import require_memory
 from lpexplore.study import Point, Sweep
 
 PLOTTABLE = (Errors, Report, Point, Tolerance, Sweep, Curves, Grid, Mapping)
@@ -70,8 +71,12 @@ def usual_tolerance(dtype: str) -> tuple[float, float]:
 
 
 def graded_elements(report: Report) -> Graded | None:
-    elements = report.elements() if report.errors and report.errors.count else None
-    return Graded(elements) if elements else None
+    if report.errors is None or not report.errors.count:
+        return None
+    count = report.errors.count
+    require_memory(BYTES_PER_ELEMENT * count, f"drawing {count:,} elements")
+    elements = report.elements()
+    return Graded(elements, report.output) if elements else None
 
 
 def _report_sheet(

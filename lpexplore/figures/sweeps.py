@@ -2,25 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from matplotlib.axes import Axes
-from matplotlib.patches import Rectangle
-
-from lpexplore.analysis.report import VERDICTS, Report
+from lpexplore.analysis.report import Report
 from lpexplore.charts import Cell, Curves, Grid
-from lpexplore.figures import style
 from lpexplore.figures.axis import is_number, value_text
 from lpexplore.figures.cells import grid_panels
 from lpexplore.figures.curves import curve_panels
 from lpexplore.figures.panel import Panel, Sheet, empty_panel
-from lpexplore.figures.style import Key
+from lpexplore.figures.verdicts import CRASH_KEYS, axis_value, severity, verdict_maps, verdict_name
 from lpexplore.limits import require_choice
 from lpexplore.study import Point, Sweep
-from lpexplore.study.point import stored
 
 VALUE_LABELS = {
     "verdict": "verdict",
@@ -32,26 +27,6 @@ VALUE_LABELS = {
     "nonfinite_mismatches": "wrong NaNs and infinities",
 }
 
-_VERDICT_COLOURS = {
-    "rounding": style.PALE_BLUE,
-    "inconclusive": style.GREY,
-    "imprecise": style.ORANGE,
-    "unexplained": style.PURPLE,
-    "bug": style.DARK_RED,
-    "fault": style.INK,
-}
-_VERDICT_MARKERS = {
-    "rounding": [""],
-    "inconclusive": [""],
-    "imprecise": "osDv^<>",
-    "unexplained": "P",
-    "bug": "+ovDs^",
-    "fault": "x*+o",
-}
-_CRASHES = (
-    Key("fault", style.INK, "x", filled=True),
-    Key("exception", style.INK, "*", filled=True),
-)
 _MOST_PANELS, _MOST_SERIES = 12, 7
 
 
@@ -91,51 +66,6 @@ def sweep_sheet(
     panels = table.maps(value or "verdict") if as_map else table.curves(value or "max_ulp")
     pooled = f" Each mark is the worst over {', '.join(roles.pooled)}." if roles.pooled else ""
     return Sheet(panels, sweep.summary + pooled)
-
-
-def case_map_panel(
-    across: tuple[str, Sequence[Any]],
-    up: tuple[str, Sequence[Any]],
-    reports: Sequence[Report],
-    here: tuple[int, int] | None,
-    note: str,
-) -> Panel:
-    """The map of a sweep that has got this far, row by row, with one cell outlined."""
-    x, y = ([_shown(value) for value in values] for _, values in (across, up))
-    names = [*map(verdict_name, reports), *[None] * (len(x) * len(y) - len(reports))]
-    cells = [names[start : start + len(x)] for start in range(0, len(names), len(x))]
-    (panel,) = verdict_maps([Grid("Verdicts nearby", across[0], up[0], x, y, cells)], reports)
-
-    def marks(ax: Axes) -> None:
-        panel.marks(ax)
-        if here:
-            for colour, width in ((style.PAPER, 4.5), (style.GREEN, 2.2)):
-                outline = Rectangle((here[0] - 0.5, here[1] - 0.5), 1, 1, zorder=4, clip_on=False)
-                outline.set(fill=False, edgecolor=colour, linewidth=width)
-                ax.add_artist(outline)
-
-    return Panel(panel.frame, marks, note)
-
-
-def verdict_maps(grids: Sequence[Grid], reports: Iterable[Report]) -> list[Panel]:
-    """Maps whose cells hold `verdict_name`s: a colour for each verdict, a symbol for each cause."""
-    names = {"rounding": "rounding"} | {verdict_name(each): _verdict(each) for each in reports}
-    keys = {}
-    for verdict, colour in _VERDICT_COLOURS.items():
-        markers = _VERDICT_MARKERS[verdict]
-        for place, name in enumerate(sorted(name for name in names if names[name] == verdict)):
-            keys[name] = Key(name, colour, markers[place % len(markers)], filled=True)
-    return grid_panels(grids, keys)
-
-
-def verdict_name(report: Report) -> str:
-    if report.errors is None:
-        return "exception" if report.causes[0] == "exception" else f"fault: {report.causes[0]}"
-    return ": ".join([report.verdict, *report.causes[:1]])
-
-
-def _verdict(report: Report) -> str:
-    return "fault" if report.errors is None else report.verdict
 
 
 def _numeric_axes(axes: dict[str, Any]) -> list[str]:
@@ -181,8 +111,8 @@ class _Table:
         self.roles = roles
         self.x_name = roles.x or ("dtype" if roles.y != "dtype" else "variant")
         self.y_name = roles.y or ("variant" if self.x_name != "variant" else "dtype")
-        self.x, self.y = (list(map(_shown, axes[name])) for name in (self.x_name, self.y_name))
-        self.facets = list(product(*(map(_shown, axes[name]) for name in roles.panels)))
+        self.x, self.y = (list(map(axis_value, axes[name])) for name in (self.x_name, self.y_name))
+        self.facets = list(product(*(map(axis_value, axes[name]) for name in roles.panels)))
         self.reports: dict[str, list[Report]] = defaultdict(list)
         for point in sweep:
             self.reports[self._place(point)].append(point.report)
@@ -200,7 +130,7 @@ class _Table:
         ]
         if value != "verdict":
             found = {cell for grid in grids for row in grid.cells for cell in row}
-            return grid_panels(grids, {key.label: key for key in _CRASHES if key.label in found})
+            return grid_panels(grids, {key.label: key for key in CRASH_KEYS if key.label in found})
         return verdict_maps(grids, map(_worst, self.reports.values()))
 
     def curves(self, value: str) -> list[Panel]:
@@ -237,7 +167,7 @@ class _Table:
     def _place(self, point: Point) -> str:
         # As text, because NaN is a value worth sweeping and equals nothing.
         names = (*self.roles.panels, self.y_name, self.x_name)
-        return repr([_shown(point.params[name]) for name in names])
+        return repr([axis_value(point.params[name]) for name in names])
 
     def _title(self, facet: tuple[Any, ...]) -> str:
         return ", ".join(map(_setting, self.roles.panels, facet))
@@ -251,12 +181,8 @@ def _setting(name: str, value: Any) -> str:
     return value_text(value) if self_evident else f"{name} = {value_text(value)}"
 
 
-def _shown(value: Any) -> Any:
-    return value if value is None or isinstance(value, int | float | tuple) else stored(value)
-
-
 def _worst(reports: Sequence[Report]) -> Report:
-    return max(reports, key=lambda report: (report.errors is None, VERDICTS.index(report.verdict)))
+    return max(reports, key=severity)
 
 
 def _cell(reports: Sequence[Report], value: str) -> Cell:
@@ -265,11 +191,9 @@ def _cell(reports: Sequence[Report], value: str) -> Cell:
         return verdict_name(worst)
     if worst.errors is None:
         return verdict_name(worst).partition(":")[0]
-    if value != "nonfinite_mismatches":
-        wrong = [report.errors for report in reports if report.errors]
-        wrong = [errors for errors in wrong if errors.nonfinite_mismatches]
-        if wrong:
-            return math.nan if math.isnan(wrong[0].worst[0].actual) else math.inf
+    wrong = [each.errors for each in reports if each.errors and each.errors.nonfinite_mismatches]
+    if wrong and value != "nonfinite_mismatches":
+        return math.nan if math.isnan(wrong[0].worst[0].actual) else math.inf
     return max((getattr(report.errors, value) for report in reports), key=abs)
 
 

@@ -32,7 +32,7 @@ def axis_controls(op: Op, given: Mapping[str, Any]) -> dict[str, AxisControl]:
         axis_named(name, op.axes())
     controls = {}
     for axis in op.axes():
-        start, offered = _start_and_offer(axis, given.get(axis.name, axis.default))
+        start, offered = _start_and_offer(axis, given)
         control = _control(axis, start, offered)
         # Ids, and inputs with values worth trying, matter as much as any parameter.
         ids = axis.name in op.inputs and not op.inputs[axis.name].floating
@@ -63,10 +63,17 @@ def map_axes(
     return across, up
 
 
-def _start_and_offer(axis: Axis, given: Any) -> tuple[Any, list[Any]]:
-    if not axis.sweeps(given):
-        return axis.valid(given), []
-    offered = [axis.valid(value) for value in given]
+def usual_dtypes(own: str) -> list[str]:
+    """Few kernels take fp8, so it is compared only by one that is already using it."""
+    return list(dict.fromkeys(["float32", "float16", "bfloat16", own]))
+
+
+def _start_and_offer(axis: Axis, given: Mapping[str, Any]) -> tuple[Any, list[Any]]:
+    if axis.name not in given:
+        return axis.default, []
+    if not axis.sweeps(given[axis.name]):
+        return axis.valid(given[axis.name]), []
+    offered = [axis.valid(value) for value in given[axis.name]]
     if not offered:
         raise ValueError(f"{axis.name} has no values to choose from")
     return axis.default if axis.default in offered else offered[0], offered
@@ -90,6 +97,8 @@ def _mapped(axis: Axis, start: Any, control: Control) -> list[Any]:
     match axis.kind:
         case "dimension":
             return _mapped_sizes(start)
+        case "dtype":
+            return usual_dtypes(start)
         case "scale":
             return sorted({start, *(10.0**power for power in range(-6, 5))})
         case "seed":

@@ -4,6 +4,7 @@ It is built from HTML and picture widgets only. `Output` and `interact` swallow 
 a broken notebook passes, and they can stall a headless run.
 """
 
+import threading
 import traceback
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ from lpexplore.widgets.controls import Control
 
 _STYLE = Path(__file__).with_name("board.css").read_text(encoding="utf-8")
 _STILL_NOTICE = "A still picture: run this notebook in JupyterLab for its controls."
+_SLOW_SECONDS = 0.4
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -96,17 +98,27 @@ class Board(ipywidgets.VBox):
 
     def _refresh(self, raising: bool) -> None:
         try:
-            self.update()
-        except Exception as error:
-            if raising:
-                raise
+            with self._dimmed_if_slow():
+                self.update()
+            self._problem = None
+        except (Exception, KeyboardInterrupt) as error:
             self._problem = _explained(error)
             self.lead.value = verdict_html(self._problem, "error")
-            self.add_class("lp-failed")
-        else:
-            self._problem = None
-            if "lp-failed" in self._dom_classes:
-                self.remove_class("lp-failed")
+            if raising or isinstance(error, KeyboardInterrupt):
+                raise
+        finally:
+            (self.add_class if self._problem else self.remove_class)("lp-failed")
+
+    @contextmanager
+    def _dimmed_if_slow(self) -> Iterator[None]:
+        timer = threading.Timer(_SLOW_SECONDS, self.add_class, ["lp-busy"])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+            self.remove_class("lp-busy")
 
     def present(self) -> Still:
         return Still(self._problem, None, Passage()) if self._problem else self.still()

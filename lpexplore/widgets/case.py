@@ -1,11 +1,13 @@
 """The case that an operator's explorer has open."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from lpexplore.analysis.reduce import BYTES_PER_ELEMENT
 from lpexplore.analysis.report import Report
 from lpexplore.analysis.sources import pairings, selection
 from lpexplore.display import Block, Headline, Table
@@ -15,12 +17,13 @@ from lpexplore.figures.histogram import histogram_panel, why_empty
 from lpexplore.figures.panel import Panel
 from lpexplore.figures.results import by_output, graded_elements
 from lpexplore.formats import format_of, is_floating
+from lpexplore.limits import require_memory
 from lpexplore.rounding import bit_string, widen
 from lpexplore.runtime import KernelFault
-from lpexplore.study import Op, cases
+from lpexplore.study import Op, Point, cases
+from lpexplore.study.shapes import sized
+from lpexplore.widgets.axes import usual_dtypes
 from lpexplore.widgets.board import Passage
-
-_OVERLAID_DTYPES = ("float32", "float16", "bfloat16")
 
 
 class Case:
@@ -29,6 +32,8 @@ class Case:
     def __init__(self, op: Op, settings: Mapping[str, Any]) -> None:
         self.op, self.settings = op, dict(settings)
         params = op.point_params(settings)
+        elements = sum(math.prod(sized(shape, params)) for shape in op.input_shapes)
+        require_memory(BYTES_PER_ELEMENT * elements, f"exploring {elements:,} input elements")
         self.inputs = cases.draw(op, params)
         outcome = cases.execute(op, self.inputs, params)
         if outcome.error is not None and not isinstance(outcome.error, KernelFault):
@@ -36,17 +41,14 @@ class Case:
         self.point = cases.judge(op, self.inputs, params, outcome)
         self.report = self.point.report
         self.lead = Passage([Headline(self.report.summary)])
-        self.graded = graded_elements(self.report)
+        self._outputs: dict[int | None, OutputView] = {}
 
-    def cloud_panel(self, atol: float, rtol: float) -> Panel:
-        if self.graded:
-            return cloud_panel(self.graded, atol, rtol)
-        return missing_cloud(why_empty(self.report))
-
-    def location_panel(self) -> Panel:
-        if self.graded:
-            return location_panel(self.graded)
-        return fault_panel(self.point.fault) or missing_location(why_empty(self.report))
+    def output(self, number: int | None) -> "OutputView":
+        """One of several outputs, or by default the worst."""
+        if number not in self._outputs:
+            chosen = (each for each in self.report.outputs if each.output == number)
+            self._outputs[number] = OutputView(self.point, self.inputs, next(chosen, self.report))
+        return self._outputs[number]
 
     def histogram_panel(self, overlay: str | None) -> Panel:
         return histogram_panel(self._compared(overlay) if overlay else by_output(self.report))
@@ -54,9 +56,29 @@ class Case:
     def _compared(self, axis: str) -> dict[str, Report]:
         """This case with each variant, or in each of the usual dtypes."""
         own = self.point.params[axis]
-        values = self.op.variants if axis == "variant" else dict.fromkeys([*_OVERLAID_DTYPES, own])
+        values = self.op.variants if axis == "variant" else usual_dtypes(own)
         others = {v: self.op.run(**self.settings | {axis: v}).report for v in values if v != own}
         return {value: others.get(value, self.report) for value in values}
+
+
+class OutputView:
+    """The panels and tables that show one output element by element."""
+
+    def __init__(self, point: Point, inputs: Sequence[np.ndarray], report: Report) -> None:
+        assert point.op is not None
+        self.report, self._fault, self._inputs = report, point.fault, inputs
+        self._formula, self._names = point.op.formula_with(point.params), point.op.inputs
+        self._graded = graded_elements(report)
+
+    def cloud_panel(self, atol: float, rtol: float) -> Panel:
+        if self._graded:
+            return cloud_panel(self._graded, atol, rtol)
+        return missing_cloud(why_empty(self.report))
+
+    def location_panel(self) -> Panel:
+        if self._graded:
+            return location_panel(self._graded)
+        return fault_panel(self._fault) or missing_location(why_empty(self.report))
 
     @cached_property
     def details(self) -> list[Block]:
@@ -67,23 +89,23 @@ class Case:
         errors = self.report.errors
         if errors is None or not errors.worst:
             return blocks
-        paired = pairings(self._evaluate, self.inputs, errors.worst[0].index)
+        paired = pairings(self._evaluate, self._inputs, errors.worst[0].index)
         rows = [
             (
                 str(list(index)),
                 _with_bits(actual, errors.dtype),
                 _with_bits(expected, errors.dtype),
                 f"{ulp:+.4g}",
-                *(_part(x, selection(p, index)) for x, p in zip(self.inputs, paired, strict=True)),
+                *(_part(x, selection(p, index)) for x, p in zip(self._inputs, paired, strict=True)),
             )
             for index, actual, expected, ulp in errors.worst
         ]
-        columns = ("index", "result", "true value (nearest bits)", "ULP", *self.op.inputs)
+        columns = ("index", "result", "true value (nearest bits)", "ULP", *self._names)
         return [*blocks, Table(columns, rows, "The worst elements, and the inputs that they read:")]
 
     def _evaluate(self, *inputs: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            result = self.op.formula_with(self.point.params)(*inputs)
+            result = self._formula(*inputs)
         return np.asarray(cases.outputs_of(result)[self.report.output or 0])
 
 

@@ -26,6 +26,7 @@ class Dial(ipywidgets.HBox, ipywidgets.ValueWidget):
         self.slider = ipywidgets.IntSlider(
             max=max(len(stops) - 1, 0), description=name, tooltip=name, readout=False
         )
+        self.slider.disabled = len(stops) < 2
         self.box = ipywidgets.Text(placeholder=blank, tooltip=name, continuous_update=False)
         super().__init__([self.slider, self.box], value=value, _dom_classes=["lp-dial"])
         self._showing = False
@@ -62,7 +63,9 @@ def control_for(name: str, choices: Sequence[Any], value: Any, blank: str = "Non
     """A control that offers just these choices, or values near `value` if there are none."""
     if not choices and isinstance(value, str):
         return ipywidgets.Text(value, description=name, tooltip=name, continuous_update=False)
-    choices = choices or stops_around(value)
+    if not choices and not isinstance(value, bool):
+        return Dial(name, stops_around(value), value, blank)
+    choices = choices or [False, True]
     numeric = all(choice is None or is_number(choice) for choice in choices)
     return Dial(name, choices, value, blank) if numeric else menu(name, choices, value, blank)
 
@@ -78,8 +81,6 @@ def parsed(text: str) -> Any:
 
 
 def stops_around(value: Any) -> list[Any]:
-    if isinstance(value, bool):
-        return [False, True]
     if isinstance(value, int):
         return size_stops(value) if value > 8 else list(range(min(2 * value, 0), 33))
     if not is_number(value) or not math.isfinite(value):

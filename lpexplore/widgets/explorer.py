@@ -20,7 +20,7 @@ from lpexplore.study.axes import stated_defaults
 from lpexplore.study.source import literal, reference
 from lpexplore.widgets.axes import axis_controls, map_axes
 from lpexplore.widgets.board import Board, Passage, Still, box, text_widget, verdict_html
-from lpexplore.widgets.case import Case
+from lpexplore.widgets.case import Case, OutputView
 from lpexplore.widgets.controls import dragged, menu, tolerance_dial, tolerance_of
 from lpexplore.widgets.picture import PanelPicture
 from lpexplore.widgets.sweep_map import SweepMap
@@ -48,10 +48,12 @@ class Explorer(Board):
         across, up = map_axes(op, self._axes, over, axes)
         self._across, self._up = menu("across", self._axes, across), menu("up", self._axes, up)
         self._overlay = menu("overlay", [None, *_OVERLAYS], overlay, blank="nothing")
+        self._output = menu("output", [None], None, blank="the worst")
+        self._output.layout.visibility = "hidden"
         self._usual = usual_tolerance(self._axes["dtype"].control.value)
         self._atol = tolerance_dial("atol", self._usual[0] if atol is None else atol)
         self._rtol = tolerance_dial("rtol", self._usual[1] if rtol is None else rtol)
-        views = [self._across, self._up, self._overlay, self._atol, self._rtol]
+        views = [self._across, self._up, self._overlay, self._output, self._atol, self._rtol]
         self.controls = {each.description: each for each in views}
         self.controls |= {name: each.control for name, each in self._axes.items()}
 
@@ -71,6 +73,10 @@ class Explorer(Board):
         if self._case is None or self._case.settings != settings:
             self._case = Case(self.op, settings)
         return self._case
+
+    @property
+    def _shown(self) -> OutputView:
+        return self.case.output(self._output.value)
 
     def update(self) -> None:
         self._keep_map_axes_apart()
@@ -109,7 +115,7 @@ class Explorer(Board):
         still = self.still()
         page = result_page(
             self.op.name,
-            [still.lead, *self.case.details],
+            [still.lead, *self._shown.details],
             pictures=[encode(still.picture)] if still.picture else [],
             reproduce=self.reproduce(),
         )
@@ -127,7 +133,7 @@ class Explorer(Board):
         super().close()
 
     def _described(self) -> Passage:
-        return Passage([*self.case.details, Code(self.reproduce())])
+        return Passage([*self._shown.details, Code(self.reproduce())])
 
     def _settings(self) -> dict[str, Any]:
         """Each axis's value, less the optional ones that are at their default."""
@@ -144,21 +150,31 @@ class Explorer(Board):
                 self._up.value = next(name for name in self._axes if name != self._across.value)
 
     def _show_case(self, case: Case) -> None:
+        self._offer_outputs(len(case.report.outputs))
         self._follow_dtype(case)
         atol, rtol = tolerance_of(self._atol), tolerance_of(self._rtol)
         self.lead.value = verdict_html(case.lead, case.report.verdict)
-        self._draw(self._location, case.location_panel)
+        self._draw(self._location, self._shown.location_panel)
         self._draw(self._histogram, case.histogram_panel, self._overlay.value)
-        self._draw(self._cloud, case.cloud_panel, atol, rtol)
+        self._draw(self._cloud, self._shown.cloud_panel, atol, rtol)
 
     def _draw(self, picture: PanelPicture, panel_of: Callable[..., Panel], *arguments: Any) -> None:
         if self._drawn.get(picture) != (panel_of, arguments):
             picture.draw(panel_of(*arguments))
             self._drawn[picture] = (panel_of, arguments)
 
+    def _offer_outputs(self, count: int) -> None:
+        if count >= len(self._output.options):
+            with self.holding():
+                self._output.options = [
+                    *self._output.options[:1],
+                    *((str(n), n) for n in range(count)),
+                ]
+            self._output.layout.visibility = None
+
     def _follow_dtype(self, case: Case) -> None:
         """A tolerance that is still the last dtype's default becomes this one's."""
-        errors = case.report.errors
+        errors = self._shown.report.errors
         usual = usual_tolerance(errors.dtype if errors else case.point.params["dtype"])
         if (self._atol.value, self._rtol.value) == self._usual:
             with self.holding():
@@ -176,7 +192,7 @@ class Explorer(Board):
             box("lp-panel", self._map.picture, self._map.progress, under_map),
             box("lp-panel", box("lp-result", self._cloud), under_cloud),
             box("lp-panel", box("lp-result", self._histogram), box("lp-row", self._overlay)),
-            box("lp-panel", box("lp-result", self._location)),
+            box("lp-panel", box("lp-result", self._location), box("lp-row", self._output)),
         ]
         return [
             box("lp-controls", *main),

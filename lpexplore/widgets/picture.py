@@ -29,11 +29,11 @@ class Picture(anywidget.AnyWidget):
     def __init__(self, headless: bool, **traits: Any) -> None:
         super().__init__(**traits)
         self.image: Image.Image | None = None
-        self._headless = headless
+        self.headless = headless
 
     def show(self, image: Image.Image | None, alt: str = "") -> None:
         self.image = image
-        if not self._headless:
+        if not self.headless:
             with self.hold_sync():
                 self.jpeg = encode(image, quickly=True) if image else b""
                 self.width, self.alt = round(image.width / SHARPNESS) if image else 0, alt

@@ -11,11 +11,9 @@ import ipywidgets
 
 from lpexplore.analysis.report import Report
 from lpexplore.figures.canvas import DRAWING
-from lpexplore.figures.sweeps import case_map_panel
+from lpexplore.figures.verdicts import Line, case_map_panel
 from lpexplore.study import Op, Plan
 from lpexplore.widgets.picture import PanelPicture
-
-Line = tuple[str, Sequence[Any]]  # an axis of the map: its name and values
 
 _SETTLING_SECONDS = 0.25  # a control that is still being dragged starts no sweep
 _SECONDS_BETWEEN_PICTURES = 0.3
@@ -44,6 +42,9 @@ class SweepMap:
         self._run = _Run(("", ()), ("", ()), {})
         self._thread: threading.Thread | None = None
         self._here: tuple[int, int] | None = None
+        self._finished_note = "Outlined: this case" + (
+            "" if picture.headless else ". Click another to open it."
+        )
         self._shown: object = None
         # Held while the open case is computed, which sharing the GIL would slow several times.
         self.pause = threading.Lock()
@@ -116,8 +117,7 @@ class SweepMap:
                 return
             self._shown = state
             reports = list(run.reports)
-            finished = "Outlined: the open case. Click a cell to open another."
-            status = finished if len(reports) == run.total else "Sweeping…"
+            status = self._finished_note if len(reports) == run.total else "Sweeping…"
             panel = case_map_panel(run.across, run.up, reports, self._here, run.problem or status)
             self.picture.draw(panel)
             with self.progress.hold_sync():

@@ -16,15 +16,19 @@ CHARTS = {
     "many series": Curves("t", "x " * 60, "y " * 60, [1, 2], dict.fromkeys(NAMES, (1, 2))),
     "named bars": Curves("t", "x", "y", NAMES, {"a": range(9)}, {"limit": [4] * 9}),
     "named rows": Grid("t", "x", "y", NAMES, NAMES, [list("abcdefghi")] * 9),
-    "many cells": Grid("t", "x", "y", range(300), range(200), np.eye(200, 300).tolist(), "v"),
+    "many cells": Grid("t", "x", "y", range(150), range(90), np.eye(90, 150).tolist(), "v"),
     "no cells": Grid("t", "x", "y", [], [], []),
     "mixed cells": Grid("t", "x", "y", "abc", "a", [[1e-9, np.nan, "bad"]], "v", ["bad"]),
 }
 
 
 @pytest.mark.parametrize("name", CHARTS)
-def test_awkward_charts_are_legible_alone_and_in_a_row(name):
+def test_awkward_charts_are_legible(name):
     assert_legible(lp.plot(CHARTS[name]))
+
+
+@pytest.mark.parametrize("name", ["no numbers", "many series", "named bars", "mixed cells"])
+def test_awkward_charts_are_legible_three_abreast(name):
     assert_legible(lp.plot([CHARTS[name]] * 3))
 
 

@@ -190,6 +190,23 @@ def test_an_exception_fails_a_run_that_nobody_watches(explore, monkeypatch):
         explore(failing_at(9)).set(n=9)
 
 
+def test_each_of_several_outputs_can_be_looked_at(explore):
+    explorer = explore(lp.Op(lambda x: (-x, x + 1), lambda x: (-x, x + 2), "(m,n)"))
+    assert "Where the errors sit, output 1" in pictures(explorer)
+    explorer.set(output=0)
+    assert "Where the errors sit, output 0" in pictures(explorer)
+
+
+@pytest.mark.parametrize("default", [[1.0, 2.0], np.arange(2.0), (1, 2), "text", None, np.abs])
+def test_a_parameter_of_any_type_keeps_its_default(explore, default):
+    def negate(x, extra):
+        return -x
+
+    explorer = explore(lp.Op(negate, negate, "(m,n)", params={"extra": default}))
+    explorer.set(n=7)
+    assert explorer.case.point.params["extra"] is default and "rounding: 35" in text(explorer)
+
+
 def test_a_parameter_may_share_its_name_with_an_option(explore):
     def clipped(x, atol):
         return np.maximum(x, atol)
