@@ -40,7 +40,7 @@ class Report(Shown):
     errors: Errors | None = None
     findings: tuple[Finding, ...] = ()
     failures: int = 0
-    unbounded: int = 0  # elements so ill-conditioned that any finite value passes
+    unbounded: int = 0  # elements that pass only because their budget is infinite
     location: str = ""
     step: str = ""
     budget_ulp: float = 0.0  # the typical element's allowed error, final rounding included

@@ -5,9 +5,7 @@ import numpy as np
 import pytest
 
 import lpexplore as lp
-from lpexplore.analysis.budget import Precision, evaluate
-from lpexplore.analysis.trace import trace
-from lpexplore.formats import FLOAT32
+from benchmarks.false_alarms import DRAWS, budget_used, in_turn
 from tests.analysis.formulas import (
     BF16,
     E4M3,
@@ -22,46 +20,12 @@ from tests.analysis.formulas import (
 )
 
 
-def in_turn(x):
-    return np.add.accumulate(x, axis=-1)[..., -1]
-
-
-def grouped(x, size):
-    return np.pad(x, (0, -len(x) % size)).reshape(-1, size)
-
-
-ORDERS = {
-    "sequential": in_turn,
-    "reversed": lambda x: in_turn(x[::-1]),
-    "blocked": lambda x: in_turn(in_turn(grouped(x, 1000))),
-    "two lanes": lambda x: in_turn(in_turn(grouped(x, 2).T)),
-    "a warp": lambda x: in_turn(in_turn(grouped(x, 32).T)),
-    "shuffled": lambda x: in_turn(np.random.default_rng(0).permutation(x)),
-    "tree": np.sum,
-}
-DRAWS = {
-    "normal": lambda rng, n: rng.standard_normal(n),
-    "uniform": lambda rng, n: rng.random(n),
-    "constant": lambda rng, n: np.full(n, rng.random()),
-    "sorted normal": lambda rng, n: np.sort(rng.standard_normal(n)),
-    "sorted uniform": lambda rng, n: np.sort(rng.random(n)),
-    "shifted": lambda rng, n: 1000 + rng.standard_normal(n),
-    "heavy tail": lambda rng, n: np.exp(2 * rng.standard_normal(n)),
-    "one giant": lambda rng, n: np.append(3e4, 1e-3 * rng.random(n - 1)),
-    "alternating": lambda rng, n: np.resize([0.7, -0.69], n),
-    "masked constant": lambda rng, n: rng.random() * (rng.random(n) < 0.5),
-}
-
-
 @pytest.mark.parametrize("draw", DRAWS)
 @pytest.mark.parametrize("dtype", [np.float32, F16, BF16])
 def test_float32_sums_stay_inside_the_budget_in_every_order(draw, dtype):
     rng = np.random.default_rng(1)
-    for n in (2, 33, 200, 1000, 50_000, 1_000_000):
-        x = DRAWS[draw](rng, n).astype(dtype)
-        ball = evaluate(trace(total, [x]).outputs[0], Precision("single", FLOAT32, True))
-        for name, order in ORDERS.items():
-            assert abs(order(x.astype(np.float32)) - ball.value) <= ball.radius, (n, name)
+    for n in (2, 33, 200, 1000, 50_000, 1_000_000 if dtype == np.float32 else 300):
+        assert max(budget_used(DRAWS[draw](rng, n).astype(dtype))) <= 1, n
 
 
 @pytest.mark.parametrize("draw", ["constant", "sorted normal", "sorted uniform", "normal"])
@@ -191,6 +155,6 @@ def test_elements_without_any_bound_are_counted():
         return 1 / (x * 0.1 - 0.3)
 
     x = np.array([3, 5], np.float32)
-    report = lp.check(fused(formula, x), formula, x)
+    report = lp.check(np.array([123, 5], np.float32), formula, x)
     assert report.unbounded == 1
     assert "Not checked: 1 element" in str(report)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import lpexplore as lp
+from benchmarks.false_alarms import in_turn
 from tests.analysis.formulas import (
     BF16,
     E4M3,
@@ -23,10 +24,6 @@ from tests.analysis.formulas import (
 
 def outcome(report):
     return report.verdict, next(iter(report.causes), None)
-
-
-def in_turn(x):
-    return np.add.accumulate(x, axis=-1)[..., -1]
 
 
 NARROW_SUMS = {
@@ -139,6 +136,12 @@ def test_the_first_step_to_overflow_is_named_among_rows_that_only_round():
     report = lp.check(in_dtype(F16, rms_norm, x), rms_norm, x)
     assert outcome(report) == ("imprecise", "intermediate-overflow")
     assert "`x * x`" in report.step
+
+
+def test_overflows_of_both_signs_make_a_nan_that_is_not_taken_for_unwritten():
+    x = normal((3, 50), scale=100) + np.float16(3000) * np.sign(normal(50, seed=1))
+    actual = np.full(3, np.nan, F16)
+    assert lp.check(actual, lambda x: (x * 1e3).sum(-1), x).causes[0] == "intermediate-overflow"
 
 
 @pytest.mark.parametrize("fill", [0, np.nan, 7, "input"])

@@ -4,7 +4,14 @@ import numpy as np
 
 from lpexplore.analysis.budget.ball import Ball
 from lpexplore.formats import Format
-from lpexplore.rounding import round_values
+from lpexplore.rounding import round_to, round_values
+
+
+def misrounded(stored: np.ndarray, value: np.ndarray, result: Format | None) -> np.ndarray:
+    """Which elements, in their own dtype, differ in any bit from the correctly rounded value."""
+    if result is None:
+        return stored != value
+    return round_to(value, result).view(result.bits_dtype) != stored.view(result.bits_dtype)
 
 
 def outside(

@@ -38,7 +38,9 @@ class Ball:
     @property
     def radii(self) -> np.ndarray:
         """The radius as an array of the value's shape."""
-        return np.broadcast_to(self.spread, np.shape(self.value))
+        shape = np.shape(self.value)
+        is_whole = isinstance(self.radius, np.ndarray) and self.radius.shape == shape
+        return self.radius if is_whole else np.broadcast_to(self.spread, shape)
 
     def moved(self, function: Callable[[Any], Any]) -> "Ball":
         return Ball(function(self.value), None if self.radius is None else function(self.radii))

@@ -8,6 +8,7 @@ last use.
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from lpexplore.analysis.budget import elementwise, sums
 from lpexplore.analysis.budget.ball import UNIT, Ball, Precision, stored
 from lpexplore.analysis.budget.tiles import TILE, Box, boxes, extent, projected, whole
 from lpexplore.analysis.graph import Node
-from lpexplore.formats import FLOAT32, is_floating
+from lpexplore.formats import FLOAT32
 from lpexplore.limits import require_memory
 from lpexplore.parallel import map_on_cores
 from lpexplore.rounding import round_values, widen
@@ -47,17 +48,42 @@ class Evaluation:
                     for finished in needed_until.get(node, ()):
                         self._held.pop(finished, None)
 
-    def read(self, node: Node, box: Box) -> Ball:
-        """A box of the root, or of any node that is still needed. Safe from several threads."""
-        if node in self._held:
-            return self._source(node, box)
+    def read(self, node: Node, box: Box, *, budgeted: bool = True) -> Ball:
+        """A box of the root, or of any node that is still needed. Safe from several threads.
+
+        Unless `budgeted`, only the value counts.
+        """
+        held = self._held.get(node)
+        if held is not None and extent(box) == node.shape:
+            return held
+        precision = self._precision if budgeted else None
+        return self._stream(node, lambda shape: projected(box, shape), precision)
+
+    def gather(self, node: Node, flat_indices: np.ndarray) -> Ball:
+        """The elements of the root at these positions."""
+        if not node.shape:
+            return self._held[node].moved(lambda array: np.ravel(array)[flat_indices])
+        indices = np.unravel_index(flat_indices, node.shape)
+
+        def onto(shape: graph.Shape) -> tuple[np.ndarray, ...]:
+            aligned = zip(indices[node.ndim - len(shape) :], shape, strict=True)
+            return tuple(index if size > 1 else np.zeros_like(index) for index, size in aligned)
+
+        return self._stream(node, onto, self._precision)
+
+    def _stream(
+        self, node: Node, index_into: Callable[[graph.Shape], Any], precision: Precision | None
+    ) -> Ball:
         live: dict[Node, Ball] = {}
         with np.errstate(all="ignore"):
             for step, finished in self._recipe(node):
-                if step in self._held or not step.args:
-                    live[step] = self._source(step, projected(box, step.shape))
+                if held := self._held.get(step):
+                    part = itemgetter(index_into(step.shape))
+                    live[step] = held.moved(part) if step.shape else held
+                elif not step.args:
+                    live[step] = _leaf(step, step.data[index_into(step.shape)], precision)
                 else:
-                    live[step] = self._elementwise(step, [live[arg] for arg in step.args])
+                    live[step] = self._elementwise(step, [live[a] for a in step.args], precision)
                 for arg in finished:
                     del live[arg]
         return live[node]
@@ -92,58 +118,28 @@ class Evaluation:
             self._recipes[node] = steps[::-1]
         return self._recipes[node]
 
-    def _source(self, node: Node, box: Box) -> Ball:
-        if node not in self._held:
-            return self._leaf(node, node.data[box])
-        ball = self._held[node]
-        return ball if extent(box) == node.shape else ball.moved(lambda array: array[box])
-
-    def _leaf(self, node: Node, data: np.ndarray) -> Ball:
-        value = widen(data) if is_floating(data.dtype) else data.astype(np.float64)
-        precision = self._precision
-        rounds = precision is not None and precision.rounds_steps and node.op == "constant"
-        fits_float32 = data.itemsize <= 2 or data.dtype == np.float32
-        if precision is None or (fits_float32 and not rounds):
-            return Ball(value)
-        magnitude = np.abs(value)
-        radius = np.abs(round_values(value, FLOAT32) - value)
-        radius = np.where(radius > 0, radius + UNIT * magnitude, 0.0)
-        radius += 4 * UNIT * node.folded_from  # what the subtraction would get as a traced step
-        if rounds:
-            unit = precision.storage.unit_roundoff
-            error = np.abs(round_values(value, precision.storage) - value)
-            radius += (
-                np.where(np.isfinite(error), error, unit * magnitude) + unit * node.folded_from
-            )
-        radius = np.where(np.isfinite(radius), radius, 0.0)
-        return Ball(value, radius if radius.any() else None, magnitude)
-
     def _compute(self, node: Node) -> Ball:
         if node.op in graph.LEAVES:
-            return self._leaf(node, node.data)
+            return _leaf(node, node.data, self._precision)
         if node.op not in graph.NOT_ELEMENTWISE:
-            return self._elementwise(node, [self.whole(arg) for arg in node.args])
+            return self._elementwise(node, [self.whole(arg) for arg in node.args], self._precision)
         if node.size == 0:
             return Ball(np.zeros(node.shape))
         if node.op in graph.MOVES:
             return _moved(node, [self.whole(arg) for arg in node.args])
         return self._matmul(node) if node.op == "matmul" else self._along_axes(node)
 
-    def _elementwise(self, node: Node, operands: list[Ball]) -> Ball:
+    def _elementwise(self, node: Node, operands: list[Ball], precision: Precision | None) -> Ball:
         if node.op == "planted":  # a fault: `data` maps a ball to what the kernel makes of it
             return node.data(*operands)
         rule = elementwise.RULES[node.op]
-        if self._precision is None:
+        if precision is None:
             return Ball(rule.value(*[operand.value for operand in operands]))
         result = elementwise.apply(rule, operands)
-        if (
-            self._precision.rounds_steps
-            and rule.cancels
-            and not all(o.radius is None for o in operands)
-        ):
+        if precision.rounds_steps and rule.cancels and any(o.radius is not None for o in operands):
             # Computed operands may be grouped otherwise, as in lerp's other forms, and rounded so.
             size = 1.5 * sum(operand.magnitude + operand.spread for operand in operands)
-            return stored(result, self._precision.storage, size)
+            return stored(result, precision.storage, size)
         return self._stored(node, result) if rule.rounds and node.op != "product" else result
 
     def _stored(self, node: Node, result: Ball) -> Ball:
@@ -242,6 +238,24 @@ class Evaluation:
 
 def _is_streamed(node: Node) -> bool:
     return node.size > TILE and (not node.args or node.op not in graph.NOT_ELEMENTWISE)
+
+
+def _leaf(node: Node, data: np.ndarray, precision: Precision | None) -> Ball:
+    """Inputs and constants err only by being held in float32, and constants in the storage type."""
+    value = widen(data)
+    rounds = precision is not None and precision.rounds_steps and node.op == "constant"
+    if precision is None or (not rounds and (data.itemsize <= 2 or data.dtype == np.float32)):
+        return Ball(value)
+    magnitude = np.abs(value)
+    error = np.abs(round_values(value, FLOAT32) - value)
+    # A scalar such as 1 - w gets what the subtraction would have got as a traced step.
+    radius = np.where(error > 0, error + UNIT * magnitude, 0.0) + 4 * UNIT * node.folded_from
+    if rounds:
+        unit = precision.storage.unit_roundoff
+        error = np.abs(round_values(value, precision.storage) - value)
+        radius += np.where(np.isfinite(error), error, unit * magnitude) + unit * node.folded_from
+    radius = np.where(np.isfinite(radius), radius, 0.0)
+    return Ball(value, radius if radius.any() else None, magnitude)
 
 
 def _moved(node: Node, operands: list[Ball]) -> Ball:

@@ -71,6 +71,8 @@ class _Inquiry:
             candidates = [h for h in candidates if h.cost <= _FAMILIAR_COST]
         if fits := best_fits(part, candidates):
             return self._with_causes([self._finding(fit) for fit in fits], fits[0].hypothesis.step)
+        if overflow := signatures.overflow_upstream(part, self.ranges):
+            return self._by_signature("intermediate-overflow", *overflow)
         if leftover and (in_a_block or leftover == "0"):
             elements = counted(int(self.case.failed.sum()), "failing element")
             return self._by_signature("unwritten", f"there is just {leftover} in the {elements}")

@@ -10,6 +10,7 @@ from lpexplore.analysis.budget import Ball, evaluate
 from lpexplore.analysis.case import Case
 from lpexplore.analysis.diagnosis.hypotheses import Hypothesis
 from lpexplore.analysis.faults import orders, planting
+from lpexplore.analysis.faults.survey import Range
 from lpexplore.analysis.graph import Node
 from lpexplore.formats import FLOAT32, FORMATS
 from lpexplore.rounding import round_values, widen
@@ -53,6 +54,23 @@ def _scale(case: Case) -> Iterator[Hypothesis]:
     for value, uncertainty, cost in guesses:
         build = partial(planting.planted, case.root, planting.scaled(value, uncertainty))
         yield Hypothesis("wrong-scale", f"and then multiplied by {value:.6g}", build, cost)
+
+
+def overflow_upstream(case: Case, ranges: dict[Node, Range]) -> tuple[str, Node] | None:
+    """Whether an overflow gives an infinity or NaN depends on the order, so either one counts."""
+    storage = case.precision.storage
+    too_large = [
+        node for node in planting.rounding_steps(case.root) if ranges[node].overflows(storage)
+    ]
+    if not too_large or np.isfinite(case.actual[case.failed]).any():
+        return None
+    kernel = planting.after(case.root, too_large, planting.overflowing(storage))
+    if (np.isfinite(evaluate(kernel, None).value) & case.failed).any():
+        return None
+    return (
+        f"every wrong NaN or infinity comes after a value too large for {storage.name}",
+        too_large[0],
+    )
 
 
 def leftover(case: Case) -> str | None:
