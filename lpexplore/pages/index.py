@@ -12,11 +12,13 @@ _COLUMNS = ("Verdict", "Finding", "Tolerance")
 
 def index_page(outcomes: Sequence[Outcome]) -> str:
     ordered = failures_first(outcomes)
+    any_tolerance = any(row.tolerance for outcome in outcomes for row in outcome.rows)
+    columns = _COLUMNS if any_tolerance else _COLUMNS[:2]
     rows = (html for outcome in ordered for html in _notebook_rows(outcome))
     body = [
         element("p", "lpexplore report", "kicker"),
         element("h1", tally(outcomes)),
-        table(["Notebook", *_COLUMNS], rows, "overview"),
+        table(["Notebook", *columns], rows, "overview"),
         element("p", _footnote(ordered), "note"),
     ]
     return document(f"lpexplore report, {tally(outcomes)}", body)

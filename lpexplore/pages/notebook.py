@@ -17,7 +17,6 @@ def notebook_page(outcome: Outcome, cells: Sequence[NotebookNode], folder: Path)
         *_lead(outcome),
         '<input type="checkbox" id="show-code"><label for="show-code">Show the code</label>',
         *(cell_html(cell, folder) for cell in cells),
-        element("p", "The run stopped here.", "note") if outcome.failure else "",
         element("h2", "How to reproduce"),
         element("pre", outcome.command),
         table((), (table_row(map(escape, fact)) for fact in outcome.facts.items()), "facts"),
@@ -32,7 +31,9 @@ def _lead(outcome: Outcome) -> Iterator[str]:
     yield element("h1", outcome.title)
     lead = element("p", outcome.headline)
     if outcome.failure:
-        lead += '<p class="note"><a href="#failure">Go to the cell</a></p>'
+        lead += (
+            '<p class="note"><a href="#failure">Go to the cell</a>. Below is the output so far.</p>'
+        )
     elif outcome.conclusion and outcome.conclusion != outcome.headline:
         lead += element("p", f"The notebook’s own conclusion: {outcome.conclusion}", "note")
     yield f'<section class="lead {tone}">{lead}</section>'

@@ -23,6 +23,7 @@ from lpexplore.report import FINISHED_MIME_TYPE, RECORD_MIME_TYPE, guard, kernel
 from lpexplore.report.jobs import Job
 
 _STARTUP_SECONDS = 120
+_LONGEST_SOCKET_FOLDER = 90  # a Unix socket's whole path may have about 100 bytes
 _QUIET = logging.Logger("lpexplore.report", logging.CRITICAL)  # failures are reported, not logged
 
 
@@ -78,11 +79,11 @@ class Execution:
         self._manager = AsyncKernelManager(
             kernel_name=kernelspec.NAME,
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[str(kernelspec.install(scratch))]),
-            transport="ipc",  # parallel kernels would race for TCP ports
-            ip=str(scratch / "ipc"),
             connection_file=str(scratch / "connection.json"),
             log=_QUIET,
         )
+        if len(bytes(scratch)) <= _LONGEST_SOCKET_FOLDER:  # parallel kernels race for TCP ports
+            self._manager.transport, self._manager.ip = "ipc", str(scratch / "ipc")
         client = _Client(self, progress, self._manager)
         environment = {**os.environ, "LPEXPLORE_HEADLESS": "1"}
         environment.pop("MPLBACKEND", None)  # any back end but the inline one loses the figures

@@ -80,7 +80,9 @@ def test_the_record_is_versioned_and_holds_every_result(run):
 
 
 def test_the_same_seed_gives_the_same_record(run, tmp_path):
-    lpexplore("report", run.path, "-p", "size", "100", "--out", tmp_path)
+    deep = tmp_path / ("too long for a socket " * 5).strip()
+    deep.mkdir()
+    lpexplore("report", run.path, "-p", "size", "100", "--out", tmp_path, TMPDIR=str(deep))
     again = strict_json((tmp_path / f"{NAME}.json").read_text())
     assert {key for key in again if again[key] != run.document[key]} <= {"timings", "provenance"}
 
