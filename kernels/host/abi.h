@@ -15,6 +15,19 @@ struct Index {
   u32 x, y, z;
 };
 
+// Each array lies in a slot of the address space of its own; see engine/memory.h.
+constexpr u32 kSlotBits = 36, kSlotCount = 2048;
+
+struct Range {
+  u64 begin, size;
+
+  bool holds(u64 address, u64 length) const {
+    return address - begin < size && length <= size - (address - begin);
+  }
+};
+
+enum class Access : u32 { kRead, kWrite, kAtomic };
+
 struct SharedVariable {
   const char* name;
   u64 size;
@@ -24,8 +37,7 @@ struct SharedVariable {
 struct Module {
   bool uses_volatile;
   const u32* signature;  // a code for each parameter, then 0
-  void (*kernel)();
-  void (*run_thread)(void (*kernel)(), const u8* parameters);
+  void (*run_thread)(const u8* parameters);
   Index *thread_index, *block_index, *block_dim, *grid_dim;
   u32 shared_count;
   SharedVariable shared[kMaxSharedVariables];
@@ -49,7 +61,11 @@ u32 lpx_barrier(u32 site, u32 line, bool predicate);
 u64 lpx_meet_warp(WarpOp op, u32 mask, u64 value, u32 argument);
 u32 lpx_lane();
 
-void lpx_misaligned(const void* address, u32 alignment, bool is_store);
+// By slot, what may be accessed without asking lpx_check_bounds.
+extern Range lpx_unwatched[kSlotCount];
+void lpx_check_bounds(const void* address, u64 size, Access access);
+void lpx_check_alignment(const void* address, u32 alignment, Access access);
+[[noreturn]] void lpx_overrun_variable();
 // Checks an atomic's address, and returns whether it lies in shared memory.
 bool lpx_check_atomic(const void* address, u32 size);
 void* lpx_copy(void* to, const void* from, u64 size);

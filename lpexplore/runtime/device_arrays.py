@@ -57,7 +57,7 @@ def _download(buffer: Buffer, arguments: list[Any]) -> np.ndarray:
     _copy(mirror.ctypes.data + buffer.lead, buffer.begin, buffer.end - buffer.begin)
     for span in buffer.spans:
         _, shape, strides, itemsize, _ = span.array
-        offset = buffer.offset_of(span.first)
+        offset = span.first - buffer.origin
         arguments[span.position] = np.ndarray(shape, f"V{itemsize}", mirror, offset, strides)
     return mirror
 

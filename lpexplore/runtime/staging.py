@@ -6,7 +6,6 @@ its strides and its misalignment, and arrays that overlap still do.
 
 import ctypes
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,25 +31,20 @@ class Span(NamedTuple):
     array: Any
 
 
-@dataclass
 class Buffer:
     """Spans that overlap. Their copy starts `lead` bytes after a well-aligned address."""
 
-    begin: int
-    end: int
-    spans: list[Span]
+    __slots__ = ("begin", "end", "lead", "origin", "spans")
 
-    @property
-    def lead(self) -> int:
-        return self.begin % _WIDEST_ACCESS
+    def __init__(self, span: Span) -> None:
+        self.begin, self.end, self.spans = span.begin, span.end, [span]
+        self.lead = span.begin % _WIDEST_ACCESS
+        self.origin = span.begin - self.lead  # the address that offset 0 of the copy stands for
 
     @property
     def size(self) -> int:
         """Of the copy, `lead` included."""
-        return self.end - self.begin + self.lead
-
-    def offset_of(self, address: int) -> int:
-        return address - self.begin + self.lead
+        return self.end - self.origin
 
     def copy_to(self, copy: int) -> None:
         ctypes.memmove(copy + self.lead, self.begin, self.end - self.begin)
@@ -71,7 +65,7 @@ def merge_overlaps(spans: Iterable[Span]) -> list[Buffer]:
             buffers[-1].end = max(buffers[-1].end, span.end)
             buffers[-1].spans.append(span)
         else:
-            buffers.append(Buffer(span.begin, span.end, [span]))
+            buffers.append(Buffer(span))
     return buffers
 
 
@@ -96,7 +90,7 @@ def write_back(kernel: str, buffers: Sequence[Buffer], copies: Sequence[int]) ->
     changes = []
     for buffer, copy in zip(buffers, copies, strict=True):
         for span in buffer.spans:
-            change = span.begin, copy + buffer.offset_of(span.begin), span.end - span.begin
+            change = span.begin, copy + span.begin - buffer.origin, span.end - span.begin
             if not _memcmp(*change):
                 continue
             if span.array.flags.writeable:

@@ -32,10 +32,8 @@ _FLAGS = (
     "-g0",
 )
 # What a library leaves undefined (libm, memcpy) is found in the process that loads it.
-_LIBRARY_FLAGS = (
-    "-shared",
-    *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ("-nostdlib",)),
-)
+_MACOS_LINK_FLAGS = ("-undefined", "dynamic_lookup", "-lSystem")
+_LIBRARY_FLAGS = ("-shared", "-nostdlib", *(_MACOS_LINK_FLAGS if sys.platform == "darwin" else ()))
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,20 @@ def test_shared_memory_is_alignment_checked():
     assert fault_of(SHARED, 1, 2, (np.zeros(1, np.float32), 0, 0)).kind == "misaligned"
 
 
+@pytest.mark.parametrize("which", [0, 1])
+def test_local_and_constant_arrays_are_bounds_checked(which):
+    source = """__constant__ float table[4] = {1, 2, 3, 4};
+    __global__ void look_up(float* x, int which, int index) {
+        float local[4] = {x[0], x[1], x[2], x[3]};
+        if (which) x[0] = table[index]; else x[0] = 2 * local[index];
+    }"""
+    kernel, x = Kernel(source, "look_up"), np.full(4, 2, np.float32)
+    kernel(1, 1, (x, which, 3))
+    assert x[0] == 4
+    for index in (4, 1000):
+        assert fault_of(kernel, 1, 1, (x, which, index)).kind == "out-of-bounds"
+
+
 WAITS = Kernel(
     """__global__ void wait(int* out, int how) {
         int t = threadIdx.x;

@@ -125,6 +125,14 @@ def test_float_arithmetic_in_each_direction(everywhere):
         assert_array_equal(actual, [rounded(each, FLOAT32, mode) for each in exact])
 
 
+def test_inverse_error_functions(everywhere):
+    special = pytest.importorskip("scipy.special")
+    y = np.concatenate([np.linspace(0, 1, 41), 10.0 ** -np.arange(1, 40, 3)])
+    actual = evaluate(["erfinv(-a)", "erfcinv(a)", "normcdfinv(a)"], y)
+    expected = special.erfinv(-y), special.erfcinv(y), special.ndtri(y)
+    np.testing.assert_allclose(actual, expected, rtol=1e-13)
+
+
 def test_special_cases(everywhere):
     cases = {
         "__float2int_rn(2.5f * a)": 2,

@@ -1,5 +1,5 @@
-// Checks each access. The compiler's sanitizers insert the calls, and these functions stand in
-// for their runtimes.
+// Checks each access. The compiler's sanitizers insert the calls, and shim/checks.h passes the
+// doubtful ones on to here.
 //
 // Alignment is checked by the front end, against the type that the source accesses, so the
 // optimiser can neither hide a misaligned access by splitting it nor invent one by merging two.
@@ -9,8 +9,6 @@
 #include "lockstep.h"
 
 namespace lpx {
-
-enum class Access { kRead, kWrite, kAtomic };
 
 [[noreturn]] inline void fault(Outcome outcome, u64 address, u64 size, Access access) {
   constexpr const char* kNames[] = {"read", "write", "atomic update"};
@@ -40,8 +38,9 @@ inline bool in_own_library(u64 address, u64 size) {
   return true;
 }
 
-[[gnu::noinline]] inline void check_slowly(u64 address, u64 size, Access access) {
-  if (size == 0) return;
+void lpx_check_bounds(const void* pointer, u64 size, Access access) {
+  u64 address = reinterpret_cast<u64>(pointer);
+  if (size == 0 || lpx_unwatched[slot_of(address)].holds(address, size)) return;
   if (regions[slot_of(address)].range.holds(address, size)) {
     if (access != Access::kAtomic) lockstep.note(address, size, access == Access::kWrite);
   } else if (!in_own_library(address, size)) {
@@ -49,61 +48,17 @@ inline bool in_own_library(u64 address, u64 size) {
   }
 }
 
-[[gnu::always_inline]] inline void check_bounds(const void* pointer, u64 size, Access access) {
-  u64 address = reinterpret_cast<u64>(pointer);
-  if (__builtin_expect(!unwatched[slot_of(address)].holds(address, size), 0))
-    check_slowly(address, size, access);
+void lpx_overrun_variable() {
+  fail(Outcome::kOverrun, "an index lies outside a local, __device__ or __constant__ array");
 }
 
-inline void check_alignment(const void* pointer, u64 alignment, Access access) {
-  constexpr u64 kWidestAccess = 16;
+void lpx_check_alignment(const void* pointer, u32 alignment, Access access) {
+  constexpr u32 kWidestAccess = 16;
   u64 address = reinterpret_cast<u64>(pointer);
-  u64 size = alignment < kWidestAccess ? alignment : kWidestAccess;
+  u32 size = alignment < kWidestAccess ? alignment : kWidestAccess;
   // Local variables are exempt: on a GPU they are registers, or the compiler aligns them.
-  if (address % size && regions[slot_of(address)].range.begin)
+  if (address & (size - 1) && regions[slot_of(address)].range.begin)
     fault(Outcome::kMisaligned, address, size, access);
 }
 
-struct TypeMismatch {
-  const char* file;
-  u32 line, column;
-  const void* type;
-  u8 log_alignment, kind;
-};
-
 }  // namespace lpx
-
-#pragma GCC visibility push(default)
-extern "C" {
-
-#define LPX_CHECKS_OF_SIZE(size)                         \
-  void __asan_load##size##_noabort(void* address) {      \
-    check_bounds(address, size, lpx::Access::kRead);     \
-  }                                                      \
-  void __asan_store##size##_noabort(void* address) {     \
-    check_bounds(address, size, lpx::Access::kWrite);    \
-  }
-LPX_CHECKS_OF_SIZE(1)
-LPX_CHECKS_OF_SIZE(2)
-LPX_CHECKS_OF_SIZE(4)
-LPX_CHECKS_OF_SIZE(8)
-LPX_CHECKS_OF_SIZE(16)
-
-void __asan_loadN_noabort(void* address, long size) {
-  check_bounds(address, size, lpx::Access::kRead);
-}
-
-void __asan_storeN_noabort(void* address, long size) {
-  check_bounds(address, size, lpx::Access::kWrite);
-}
-
-void __asan_handle_no_return() {}
-void __asan_before_dynamic_init(const char*) {}
-void __asan_after_dynamic_init() {}
-
-void __ubsan_handle_type_mismatch_v1(const lpx::TypeMismatch* mismatch, const void* address) {
-  constexpr lpx::u8 kStore = 1;
-  lpx::lpx_misaligned(address, 1u << mismatch->log_alignment, mismatch->kind == kStore);
-}
-}
-#pragma GCC visibility pop

@@ -8,7 +8,6 @@
 
 namespace lpx {
 
-constexpr u32 kSlotBits = 36, kSlotCount = 2048;
 constexpr u32 kBufferSlots = 256;  // from 16 TiB, where neither Linux nor macOS puts anything
 constexpr u32 kStackSlot = kBufferSlots + kMaxBuffers;
 constexpr u32 kDynamicSharedSlot = kStackSlot + 1;
@@ -18,14 +17,6 @@ constexpr u32 kEndOfSlots = kStaticSharedSlots + kMaxSharedVariables;
 constexpr u64 kPageSize = 64 << 10;  // the largest in use
 constexpr u64 kMaxSharedSize = 256 << 10;
 
-struct Range {
-  u64 begin, size;
-
-  bool holds(u64 address, u64 length) const {
-    return address - begin < size && length <= size - (address - begin);
-  }
-};
-
 struct Region {
   Range range;
   const char* variable;  // set for shared memory
@@ -33,8 +24,7 @@ struct Region {
 };
 
 inline Region regions[kSlotCount];
-// What may be accessed with no further thought. The rest takes the slow path in checks.h.
-inline Range unwatched[kSlotCount];
+Range lpx_unwatched[kSlotCount];
 
 inline u32 slot_of(u64 address) { return (address >> kSlotBits) % kSlotCount; }
 
@@ -64,7 +54,7 @@ inline void grow_window(u32 slot, u64 size, int file = -1, u64 file_offset = 0) 
 
 inline void close_regions() {
   for (u32 slot = kBufferSlots; slot < kEndOfSlots; ++slot) {
-    regions[slot].range = unwatched[slot] = {};
+    regions[slot].range = lpx_unwatched[slot] = {};
     regions[slot].variable = nullptr;
   }
 }
@@ -73,7 +63,7 @@ inline void open_buffer(u32 number, const Buffer& buffer, int file) {
   u32 slot = kBufferSlots + number;
   grow_window(slot, buffer.end, file, buffer.file_offset);
   regions[slot].range = {window_of(slot) + buffer.begin, buffer.end - buffer.begin};
-  unwatched[slot] = regions[slot].range;
+  lpx_unwatched[slot] = regions[slot].range;
 }
 
 // All ones is a NaN in every float format, so a read before the first write shows in the result.
@@ -88,7 +78,7 @@ inline void open_shared(u32 slot, const SharedVariable& variable, bool watched) 
   grow_window(slot, kMaxSharedSize);
   regions[slot].range = {window_of(slot), variable.size};
   regions[slot].variable = variable.name;
-  unwatched[slot] = watched ? Range{} : regions[slot].range;
+  lpx_unwatched[slot] = watched ? Range{} : regions[slot].range;
 }
 
 // The threads' stacks: as large as a GPU's largest, with unmapped gaps between them.
@@ -96,7 +86,7 @@ class Stacks {
  public:
   void release_all() {
     free_count_ = taken_ = 0;
-    unwatched[kStackSlot] = {window_of(kStackSlot), kCount * kSpacing};
+    lpx_unwatched[kStackSlot] = {window_of(kStackSlot), kCount * kSpacing};
   }
 
   // Returns the top of a stack.

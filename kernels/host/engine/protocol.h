@@ -26,6 +26,7 @@ enum class Outcome : u32 {
   kFinished,
   kMisaligned,
   kOutOfBounds,
+  kOverrun,
   kDeadlock,
   kLockstep,
   kTrap,

@@ -37,7 +37,7 @@ inline void run_threads() {
   u64 own_stack = newest_stack;
   while (block.ready.empty() && block.started < block.size) {
     enter_thread(block.order[block.started++]);
-    module->run_thread(module->kernel, control->request.parameters);
+    module->run_thread(control->request.parameters);
     lockstep.settle();
     exit_thread();
   }

@@ -1,4 +1,4 @@
-// What kernels call: the functions that abi.h declares.
+// What kernels call: the rest of the functions that abi.h declares.
 #pragma once
 
 #include "checks.h"
@@ -31,24 +31,20 @@ u64 lpx_meet_warp(WarpOp op, u32 mask, u64 value, u32 argument) {
 
 u32 lpx_lane() { return block.current % kWarpSize; }
 
-void lpx_misaligned(const void* address, u32 alignment, bool is_store) {
-  check_alignment(address, alignment, is_store ? Access::kWrite : Access::kRead);
-}
-
 bool lpx_check_atomic(const void* address, u32 size) {
-  check_alignment(address, size, Access::kAtomic);
-  check_bounds(address, size, Access::kAtomic);
+  lpx_check_alignment(address, size, Access::kAtomic);
+  lpx_check_bounds(address, size, Access::kAtomic);
   return is_shared(slot_of(reinterpret_cast<u64>(address)));
 }
 
 void* lpx_copy(void* to, const void* from, u64 size) {
-  check_bounds(from, size, Access::kRead);
-  check_bounds(to, size, Access::kWrite);
+  lpx_check_bounds(from, size, Access::kRead);
+  lpx_check_bounds(to, size, Access::kWrite);
   return __builtin_memmove(to, from, size);
 }
 
 void* lpx_fill(void* to, int byte, u64 size) {
-  check_bounds(to, size, Access::kWrite);
+  lpx_check_bounds(to, size, Access::kWrite);
   return __builtin_memset(to, byte, size);
 }
 

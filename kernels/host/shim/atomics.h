@@ -19,15 +19,15 @@ inline float flush_subnormal(float x) { return __builtin_fabsf(x) < 0x1p-126f ? 
 }  // namespace lpx
 
 // Defines the atomic in its three scopes, which are all one here.
-#define LPX_ATOMIC(name, Type, updated)                                              \
-  inline Type name(Type* address, Type value) {                                      \
+#define LPX_ATOMIC(name, Type, updated)                                                 \
+  inline Type name(Type* address, Type value) {                                         \
     return lpx::atomically(address, [=](Type old, bool is_shared) { return updated; }); \
-  }                                                                                  \
-  inline Type name##_block(Type* address, Type value) { return name(address, value); } \
+  }                                                                                     \
+  inline Type name##_block(Type* address, Type value) { return name(address, value); }  \
   inline Type name##_system(Type* address, Type value) { return name(address, value); }
 
-#define LPX_COMPARE_AND_SWAP(name, Type)                                                       \
-  inline Type name(Type* address, Type expected, Type value) {                                 \
+#define LPX_COMPARE_AND_SWAP(name, Type)                                                            \
+  inline Type name(Type* address, Type expected, Type value) {                                      \
     return lpx::atomically(address, [=](Type old, bool) { return old == expected ? value : old; }); \
   }
 

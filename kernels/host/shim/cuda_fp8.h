@@ -26,18 +26,18 @@ inline __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t v,
   return {__nv_cvt_fp8_to_halfraw(v, format).x, __nv_cvt_fp8_to_halfraw(v >> 8, format).x};
 }
 
-#define LPX_TO_FP8(name, Scalar, Value)                                            \
-  inline __nv_fp8_storage_t __nv_cvt_##name##_to_fp8(Scalar x, LPX_FP8_OPTIONS) {  \
-    return __nv_cvt_double_to_fp8(float(Value(x)), saturation, format);            \
+#define LPX_TO_FP8(name, Scalar, Value)                                           \
+  inline __nv_fp8_storage_t __nv_cvt_##name##_to_fp8(Scalar x, LPX_FP8_OPTIONS) { \
+    return __nv_cvt_double_to_fp8(float(Value(x)), saturation, format);           \
   }
 LPX_TO_FP8(float, float, float)
 LPX_TO_FP8(halfraw, __half_raw, __half)
 LPX_TO_FP8(bfloat16raw, __nv_bfloat16_raw, __nv_bfloat16)
 
-#define LPX_TO_FP8X2(name, Pair)                                                        \
-  inline __nv_fp8x2_storage_t __nv_cvt_##name##2_to_fp8x2(Pair v, LPX_FP8_OPTIONS) {    \
-    return __nv_cvt_##name##_to_fp8({v.x}, saturation, format) |                        \
-           __nv_cvt_##name##_to_fp8({v.y}, saturation, format) << 8;                    \
+#define LPX_TO_FP8X2(name, Pair)                                                     \
+  inline __nv_fp8x2_storage_t __nv_cvt_##name##2_to_fp8x2(Pair v, LPX_FP8_OPTIONS) { \
+    return __nv_cvt_##name##_to_fp8({v.x}, saturation, format) |                     \
+           __nv_cvt_##name##_to_fp8({v.y}, saturation, format) << 8;                 \
   }
 LPX_TO_FP8X2(double, double2)
 LPX_TO_FP8X2(float, float2)

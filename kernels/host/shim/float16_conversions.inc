@@ -9,10 +9,10 @@ inline float LPX_NAME(__, 2float)(LPX_SCALAR x) { return x; }
 inline LPX_SCALAR LPX_NAME(__float2, )(float x) { return x; }
 inline LPX_SCALAR LPX_NAME(__double2, )(double x) { return x; }
 
-#define LPX_FROM_FLOAT(mode, Mode)                                   \
-  inline LPX_SCALAR LPX_NAME(__float2, _##mode)(float x) {           \
-    if (Mode::mode == Mode::rn) return x;                            \
-    return LPX_RAW{lpx::u16(LPX_FORMAT::encode(x, Mode::mode))};     \
+#define LPX_FROM_FLOAT(mode, Mode)                               \
+  inline LPX_SCALAR LPX_NAME(__float2, _##mode)(float x) {       \
+    if (Mode::mode == Mode::rn) return x;                        \
+    return LPX_RAW{lpx::u16(LPX_FORMAT::encode(x, Mode::mode))}; \
   }
 LPX_EACH_ROUNDING(LPX_FROM_FLOAT, lpx::Rounding)
 

@@ -24,12 +24,18 @@ inline unsigned __umulhi(unsigned a, unsigned b) { return lpx::u64{a} * b >> 32;
 inline long long __mul64hi(long long a, long long b) { return __int128{a} * b >> 64; }
 inline lpx::u64 __umul64hi(lpx::u64 a, lpx::u64 b) { return __uint128_t{a} * b >> 64; }
 
+// The integer average, whose name cuda_fp16.h reuses for addition.
+inline int __hadd(int a, int b) { return (static_cast<long long>(a) + b) >> 1; }
+
 inline unsigned __sad(int a, int b, unsigned total) { return total + (a < b ? b - a : a - b); }
 inline unsigned __usad(unsigned a, unsigned b, unsigned total) {
   return total + (a < b ? b - a : a - b);
 }
 inline unsigned umin(unsigned a, unsigned b) { return b < a ? b : a; }
 inline unsigned umax(unsigned a, unsigned b) { return a < b ? b : a; }
+
+inline long long llmin(long long a, long long b) { return b < a ? b : a; }
+inline long long llmax(long long a, long long b) { return a < b ? b : a; }
 
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return (lpx::u64{high} << 32 | low) << (shift & 31) >> 32;

@@ -44,14 +44,6 @@ extern "C" {
 }
 }
 
-// Calls to this are added by lpexplore/runtime/cpu/struct_copies.py.
-extern "C" [[gnu::used, gnu::always_inline]] inline void lpx_check_struct(const void* address,
-                                                                          unsigned alignment,
-                                                                          unsigned is_store) {
-  if (__builtin_expect(reinterpret_cast<lpx::u64>(address) & (alignment - 1), 0))
-    lpx::lpx_misaligned(address, alignment, is_store);
-}
-
 inline int printf(const char* format, ...) {
   __builtin_va_list arguments;
   __builtin_va_start(arguments, format);
@@ -59,6 +51,23 @@ inline int printf(const char* format, ...) {
   __builtin_va_end(arguments);
   return size;
 }
+
+// NVRTC has these two built in.
+namespace std {
+template <class Type> struct remove_reference { using type = Type; };
+template <class Type> struct remove_reference<Type&> { using type = Type; };
+template <class Type> struct remove_reference<Type&&> { using type = Type; };
+
+template <class Type>
+constexpr typename remove_reference<Type>::type&& move(Type&& value) {
+  return static_cast<typename remove_reference<Type>::type&&>(value);
+}
+
+template <class Type>
+constexpr Type&& forward(typename remove_reference<Type>::type& value) {
+  return static_cast<Type&&>(value);
+}
+}  // namespace std
 
 namespace lpx {
 
@@ -72,8 +81,8 @@ template <class Type> struct EnableIf<true, Type> : Identity<Type> {};
 template <class Type> constexpr bool kIsInteger = __is_enum(Type);
 template <> inline constexpr bool kIsInteger<bool> = true;
 template <> inline constexpr bool kIsInteger<char> = true;
-#define LPX_IS_INTEGER(Type)                                         \
-  template <> inline constexpr bool kIsInteger<signed Type> = true;  \
+#define LPX_IS_INTEGER(Type)                                        \
+  template <> inline constexpr bool kIsInteger<signed Type> = true; \
   template <> inline constexpr bool kIsInteger<unsigned Type> = true;
 LPX_IS_INTEGER(char)
 LPX_IS_INTEGER(short)

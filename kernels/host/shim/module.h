@@ -7,35 +7,35 @@
 namespace lpx {
 
 // Calls `kernel` with parameters that lie one after another, each on a 16-byte boundary.
-template <class... Remaining>
+template <auto kernel, class... Remaining>
 struct Unpack {
-  template <class Kernel, class... Values>
-  LPX_UNCHECKED static void call(Kernel kernel, const u8*, const Values&... values) {
+  template <class... Values>
+  LPX_UNCHECKED static void call(const u8*, const Values&... values) {
     kernel(values...);
   }
 };
 
-template <class Next, class... Remaining>
-struct Unpack<Next, Remaining...> {
-  template <class Kernel, class... Values>
-  LPX_UNCHECKED static void call(Kernel kernel, const u8* packed, const Values&... values) {
-    Unpack<Remaining...>::call(kernel, packed + (sizeof(Next) + 15) / 16 * 16, values...,
-                               *reinterpret_cast<const Next*>(packed));
+template <auto kernel, class Next, class... Remaining>
+struct Unpack<kernel, Next, Remaining...> {
+  template <class... Values>
+  LPX_UNCHECKED static void call(const u8* packed, const Values&... values) {
+    Unpack<kernel, Remaining...>::call(packed + (sizeof(Next) + 15) / 16 * 16, values...,
+                                       *reinterpret_cast<const Next*>(packed));
   }
 };
 
+// Tells a kernel from the maths functions of the same name, none of which returns void.
 template <class... Parameters>
-LPX_UNCHECKED void run_thread(void (*kernel)(), const u8* packed) {
-  Unpack<Parameters...>::call(reinterpret_cast<void (*)(Parameters...)>(kernel), packed);
+constexpr auto kernel_named(void (*kernel)(Parameters...)) {
+  return kernel;
 }
 
-template <class... Parameters>
-Module* bind(void (*kernel)(Parameters...), bool uses_volatile) {
+template <auto kernel, class... Parameters>
+Module* bind(void (*)(Parameters...), bool uses_volatile) {
   static constexpr u32 kSignature[] = {Parameter<Parameters>::code..., 0};
   this_module.uses_volatile = uses_volatile;
   this_module.signature = kSignature;
-  this_module.kernel = reinterpret_cast<void (*)()>(kernel);
-  this_module.run_thread = run_thread<Parameters...>;
+  this_module.run_thread = Unpack<kernel, Parameters...>::template call<>;
   this_module.thread_index = reinterpret_cast<Index*>(&threadIdx);
   this_module.block_index = reinterpret_cast<Index*>(&blockIdx);
   this_module.block_dim = reinterpret_cast<Index*>(&blockDim);
@@ -45,5 +45,5 @@ Module* bind(void (*kernel)(Parameters...), bool uses_volatile) {
 
 }  // namespace lpx
 
-// The line appended to each kernel's source defines this.
+// The lines appended to each kernel's source define this.
 extern "C" __attribute__((visibility("default"))) lpx::Module* lpx_module;

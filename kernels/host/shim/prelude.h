@@ -5,6 +5,7 @@
 #include "vector_types.h"
 
 #include "atomics.h"
+#include "checks.h"
 #include "float_intrinsics.h"
 #include "integer_intrinsics.h"
 #include "math_functions.h"

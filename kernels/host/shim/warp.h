@@ -89,10 +89,10 @@ unsigned __match_all_sync(unsigned mask, Type value, int* all_equal) {
   return *all_equal ? mask : 0;
 }
 
-#define LPX_REDUCE(name, combined)                                                  \
-  template <class Integer>                                                          \
+#define LPX_REDUCE(name, combined)                                                        \
+  template <class Integer>                                                                \
   lpx::IfInteger<Integer, Integer> __reduce_##name##_sync(unsigned mask, Integer value) { \
-    return lpx::reduce(mask, value, [](Integer a, Integer b) { return combined; }); \
+    return lpx::reduce(mask, value, [](Integer a, Integer b) { return combined; });       \
   }
 LPX_REDUCE(add, a + b)
 LPX_REDUCE(min, b < a ? b : a)

@@ -1,6 +1,5 @@
 """Compiles one kernel for the host, against the shim and with a check on every access."""
 
-import json
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +17,7 @@ _FLAGS = (
     "-nostdinc",
     "-fvisibility=hidden",
     "-fno-plt",
+    "-fomit-frame-pointer",
     # A mistake must reach the checks, and not be optimised away as undefined behaviour.
     "-fwrapv",
     "-fno-finite-loops",
@@ -29,17 +29,21 @@ _FLAGS = (
     "-w",
     "-Wno-narrowing",
 )
-# The sanitizers only insert calls; kernels/host/engine/checks.h answers them.
+# The sanitizers only insert calls; kernels/host/shim/checks.h answers them.
 _SANITIZE = ("-fsanitize=kernel-address,alignment", "-fsanitize-recover=kernel-address,alignment")
 _ASAN_OPTIONS = ("asan-instrumentation-with-call-threshold=0", "asan-stack=0", "asan-globals=0")
-_GCC_FLAGS = (*_SANITIZE, *(f"--param={option}" for option in _ASAN_OPTIONS), "-fmax-errors=5")
+_GCC_FLAGS = (
+    *_SANITIZE,
+    "-fsanitize=object-size",
+    *(f"--param={option}" for option in _ASAN_OPTIONS),
+    "-fmax-errors=5",
+)
 _CLANG_FLAGS = (
     # Past the driver, which would link the sanitizers' runtimes.
-    *(part for flag in _SANITIZE for part in ("-Xclang", flag)),
+    *(part for flag in (*_SANITIZE, "-fsanitize=local-bounds") for part in ("-Xclang", flag)),
     *(part for option in _ASAN_OPTIONS for part in ("-mllvm", f"-{option}")),
     "-fno-strict-float-cast-overflow",  # casts to integers saturate, as on a GPU
     *("-Xclang", "-no-enable-noundef-analysis"),  # lanes shuffle values that only one has set
-    "-fno-unroll-loops",
     "-Wno-register",
     "-ferror-limit=5",
 )
@@ -63,9 +67,7 @@ def _compile(
     translated = output.with_name("translated.cpp")
     try:
         translation = translate.translate(_preprocess(compiler, source, output.parent))
-        entry = f"::lpx::bind({name}, {json.dumps(translation.uses_volatile)})"
-        trailer = f'# 1 "the kernel\'s name"\n::lpx::Module* lpx_module = {entry};\n'
-        translated.write_text(f"{translation.text}\n{trailer}", "utf-8")
+        translated.write_text(translation.text + _entry(name, translation.uses_volatile), "utf-8")
         if compiler.is_clang:
             translated = compiler.emit_unoptimised_ir(translated, flags)
             translated.write_text(check_struct_copies(translated.read_text("utf-8")), "utf-8")
@@ -73,6 +75,14 @@ def _compile(
     except CompileError as error:
         translate.refuse_unsupported_header(str(error))
         raise CompileError(f"kernel {name} does not compile:\n{error}") from None
+
+
+def _entry(name: str, uses_volatile: bool) -> str:
+    return (
+        '\n# 1 "(the name given to Kernel)"\n'
+        f"constexpr auto lpx_kernel = lpx::kernel_named({name});\n"
+        f"lpx::Module* lpx_module = lpx::bind<lpx_kernel>(lpx_kernel, {int(uses_volatile)});\n"
+    )
 
 
 def _preprocess(compiler: Compiler, source: Source, scratch: Path) -> str:

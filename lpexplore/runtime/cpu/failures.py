@@ -24,6 +24,8 @@ class Failure:
                 return self._bad_access("misaligned", detail)
             case Outcome.OUT_OF_BOUNDS:
                 return self._bad_access("out-of-bounds", detail)
+            case Outcome.OVERRUN:
+                return self._fault("out-of-bounds", detail)
             case Outcome.DEADLOCK:
                 return self._fault("deadlock", detail)
             case Outcome.TRAP:

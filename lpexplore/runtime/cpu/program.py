@@ -66,7 +66,7 @@ def _send(worker: Worker, arguments: list[Any], buffers: list[Buffer], copies: l
         buffer.copy_to(copies[number])
         request.buffers[number] = file_offset(number), buffer.lead, buffer.size
         for span in buffer.spans:
-            pointer = windows[number] + buffer.offset_of(span.first)
+            pointer = windows[number] + span.first - buffer.origin
             values[span.position] = pointer.to_bytes(8, "little")
     packed = b"".join([value + bytes(-len(value) % PARAMETER_ALIGNMENT) for value in values])
     if len(packed) > len(request.parameters):

@@ -11,10 +11,11 @@ class Outcome(enum.IntEnum):
     FINISHED = 0
     MISALIGNED = 1
     OUT_OF_BOUNDS = 2
-    DEADLOCK = 3
-    LOCKSTEP = 4
-    TRAP = 5
-    CANNOT_RUN = 6
+    OVERRUN = 3
+    DEADLOCK = 4
+    LOCKSTEP = 5
+    TRAP = 6
+    CANNOT_RUN = 7
 
 
 class Request(Structure):

@@ -29,7 +29,7 @@ _UNSUPPORTED_CODE = {
 }
 
 _LINE_MARKER = re.compile(r'^(# (\d+) "(.*)".*\n)', re.MULTILINE)
-_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(?:no)?unroll.*", re.MULTILINE)
+_UNROLL = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+unroll(.*)(?=(\n\s*for\b)?)", re.MULTILINE)
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 # Shared memory is always well aligned here, and a typedef has no storage class.
 _NOT_FOR_TYPEDEF = re.compile(
@@ -64,8 +64,7 @@ def translate(preprocessed: str) -> Translation:
             visible = blank_comments_and_strings(code)
             _refuse_unsupported_code(visible, file, int(line))
             uses_volatile |= bool(re.search(r"\bvolatile\b", visible))
-            # The preprocessor leaves the macros in these unexpanded, and they only tune speed.
-            code = _rewrite_shared(_PRAGMA.sub("", code))
+            code = _rewrite_shared(_rewrite_unrolling(code))
         pieces += marker, code
     return Translation("".join(pieces), uses_volatile)
 
@@ -75,6 +74,14 @@ def _refuse_unsupported_code(code: str, file: str, first_line: int) -> None:
         if match := re.search(pattern, code):
             line = first_line + code.count("\n", 0, match.start())
             raise unsupported(feature, f"{file}:{line}")
+
+
+def _rewrite_unrolling(code: str) -> str:
+    """Unrolled, a small local array stays in registers and needs no checks.
+
+    Both compilers know GCC's spelling. A count is dropped: it may hold a macro, left unexpanded.
+    """
+    return _UNROLL.sub(lambda m: "#pragma GCC unroll 8" if m[2] and not m[1].strip() else "", code)
 
 
 def _rewrite_shared(code: str) -> str:

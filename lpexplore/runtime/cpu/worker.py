@@ -17,6 +17,7 @@ from lpexplore.runtime.exceptions import BackendUnavailable
 from lpexplore.runtime.headers import HOST
 from lpexplore.runtime.native import build_library
 
+_ENGINE_FLAGS = ("-fvisibility=hidden", "-fomit-frame-pointer")
 # The shared file is sparse: the Control, and then a window this large for each buffer.
 _WINDOW_BYTES = 1 << 34
 _FILE_BYTES = (MAX_BUFFERS + 1) * _WINDOW_BYTES
@@ -26,7 +27,7 @@ _KEPT_BYTES = 256 << 20
 
 class Worker(Child):
     def __init__(self) -> None:
-        engine = build_library(HOST / "engine" / "engine.cpp", "-fvisibility=hidden")
+        engine = build_library(HOST / "engine" / "engine.cpp", *_ENGINE_FLAGS)
         self._file = _anonymous_file()
         os.ftruncate(self._file, _FILE_BYTES)
         self.control = Control.from_buffer(mmap.mmap(self._file, ctypes.sizeof(Control)))

@@ -53,7 +53,7 @@ class CudaProgram:
         values = list(arguments)
         for number, buffer in enumerate(buffers):
             for span in buffer.spans:
-                values[span.position] = number, buffer.offset_of(span.first)
+                values[span.position] = number, span.first - buffer.origin
         request = self._path, self._symbol, tuple(geometry), values, list(map(_contents, buffers))
         results = self._ask_child(request)
         write_back(self._name, buffers, [result.ctypes.data for result in results])
