@@ -72,8 +72,10 @@ def log_axis(
 
 def doubling_axis(label: str, values: Sequence[float]) -> Axis:
     """A log axis for sizes that are powers of two."""
-    low, high = (round(math.log2(end)) for end in (min(values), max(values)))
-    step = math.ceil((high - low + 1) / _MOST_TICKS)
+    powers = sorted({round(math.log2(value)) for value in values})
+    low, high = powers[0], powers[-1]
+    spacing = math.gcd(*(power - low for power in powers)) or 1
+    step = spacing * math.ceil(((high - low) / spacing + 1) / (_MOST_TICKS + 1))
     ticks = tuple((2.0**power, f"{2**power:,}") for power in range(low, high + 1, step))
     margin = 0.04 * max(high - low, 1)
     return Axis(label, (2 ** (low - margin), 2 ** (high + margin)), ticks, "log")

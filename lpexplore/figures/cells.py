@@ -68,13 +68,7 @@ def _draw_grid(
     side = min(cell_width, cell_height)
     edges = [np.arange(len(values) + 1) - 0.5 for values in (grid.x, grid.y)]
     ax.pcolormesh(*edges, colours, edgecolors=style.PAPER, linewidth=0.6 if side >= 7 else 0)
-    texts = {}
-    if names.size <= _MOST_WRITTEN_CELLS and cell_height >= SMALL.line_height:
-        texts = _fitting(
-            {at: _number_text(n) for at, n in np.ndenumerate(numbers) if numeric[at]}, cell_width
-        )
-        words = {at: name for at, name in np.ndenumerate(names) if spelt and name is not None}
-        texts |= _fitting(words, cell_width)
+    texts = _cell_texts(numbers, names if spelt else None, cell_width, cell_height)
     for (row, column), text in texts.items():
         font = replace(SMALL, colour=ink_on(colours[row, column]))
         ax.text(column, row, text, ha="center", va="center", **font.keywords)
@@ -94,9 +88,17 @@ def _draw_symbols(ax: Axes, where: np.ndarray, key: Key, side: float) -> None:
         ax.plot(columns, rows, **replace(key, marker="s").stroke(2))
 
 
-def _fitting(texts: dict[Any, str], room: float) -> dict[Any, str]:
-    """All of them or none."""
-    return texts if all(SMALL.width(text) <= room - 3 for text in texts.values()) else {}
+def _cell_texts(
+    numbers: np.ndarray, names: np.ndarray | None, width: float, height: float
+) -> dict[Any, str]:
+    """The numbers if they all fit their cells, and likewise the names."""
+    if numbers.size > _MOST_WRITTEN_CELLS or height < SMALL.line_height:
+        return {}
+    kinds = [{at: _number_text(n) for at, n in np.ndenumerate(numbers) if math.isfinite(n)}]
+    if names is not None:
+        kinds.append({at: name for at, name in np.ndenumerate(names) if name is not None})
+    fitting = (kind for kind in kinds if all(SMALL.width(t) <= width - 3 for t in kind.values()))
+    return {at: text for kind in fitting for at, text in kind.items()}
 
 
 def _number_text(number: float) -> str:

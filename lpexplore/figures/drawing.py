@@ -100,7 +100,7 @@ def add_frame(figure: Figure, layout: Layout, left: float = 0, top: float = 0) -
     ax.yaxis.set_label_coords(-(beside + 2) / area_width, 0.5)
     x, y = (PAD - layout.left) / area_width, 1 + (layout.top - PAD) / area_height
     ax.set_title("\n".join(layout.title), x=x, y=y, pad=0, ha="left", va="top", **TITLE.keywords)
-    draw_legend(figure, layout.legend, left + PAD, top + layout.top - layout.legend.height - 6)
+    draw_legend(figure, layout.legend, left + PAD, top + layout.legend_top)
     return ax
 
 

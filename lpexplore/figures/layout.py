@@ -44,6 +44,7 @@ class Layout:
     top: float
     bottom: float
     title: tuple[str, ...]
+    note_lines: int
     legend: Legend
     x: Axis
     y: Axis
@@ -57,6 +58,10 @@ class Layout:
     @property
     def note_top(self) -> float:
         return PAD + len(self.title) * TITLE.line_height
+
+    @property
+    def legend_top(self) -> float:
+        return self.note_top + self.note_lines * NOTE.line_height + 3
 
 
 def fit(frame: Frame, note_lines: int, width: float, height: float) -> Layout:
@@ -87,7 +92,9 @@ def fit(frame: Frame, note_lines: int, width: float, height: float) -> Layout:
     area_height = height - top - bottom
     y = _thin_ticks(_fit_y_label(y, area_height, y_lines), area_height, 0.95 * SMALL.line_height)
     bar = frame.colour_bar and _fit_y_label(frame.colour_bar, area_height, 1)
-    return Layout(width, height, left, right, top, bottom, title, legend, x, y, slanted, bar)
+    return Layout(
+        width, height, left, right, top, bottom, title, note_lines, legend, x, y, slanted, bar
+    )
 
 
 def snug(layout: Layout) -> Layout:

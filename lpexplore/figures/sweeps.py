@@ -89,8 +89,10 @@ def _roles(axes: dict[str, Any], x: str | None, y: str | None, as_map: bool) -> 
     numeric = _numeric_axes(axes)
     named = [name for name in varied if name not in numeric and name != "seed"]
     free = [name for name in numeric + named if name not in (x, y)]
-    if x is None:
-        x = free.pop(0) if free else "seed" if "seed" in varied and y != "seed" else None
+    if x is None and free:
+        x = free.pop(0)
+    elif x is None and "seed" in varied and y != "seed":
+        x = "seed"
     if y is None and as_map:
         y = free.pop(0) if free else None
     elif y is None:
@@ -101,6 +103,7 @@ def _roles(axes: dict[str, Any], x: str | None, y: str | None, as_map: bool) -> 
         count = math.prod(len(axes[each]) for each in (*panels, name))
         if name in free and name != y and count <= _MOST_PANELS:
             panels.append(name)
+    panels.sort(key=lambda name: len(axes[name]) == 3)  # the last runs across, and three fit
     return _Roles(x, y, panels, [name for name in varied if name not in (x, y, *panels)])
 
 
@@ -134,6 +137,8 @@ class _Table:
         return verdict_maps(grids, map(_worst, self.reports.values()))
 
     def curves(self, value: str) -> list[Panel]:
+        if all(is_number(x) and math.isfinite(x) for x in self.x):
+            self.x.sort()
         rows = [
             {self._series(y): self._row(facet, y, lambda each: _cell(each, value)) for y in self.y}
             for facet in self.facets

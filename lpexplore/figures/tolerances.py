@@ -23,7 +23,7 @@ _OUTCOMES = {  # by whether the kernel is sound, and whether it passes
     (False, False): Key("faulty, caught", style.ORANGE, "D"),
     (False, True): Key("faulty, missed", style.DARK_RED, "X"),
 }
-_OVERSHOOT_RANGE = (1e-3, 1e3)
+_OVERSHOOT_RANGE = (1e-2, 1e2)
 
 
 def tolerance_panels(tolerance: Tolerance) -> list[Panel]:
@@ -66,9 +66,11 @@ def _rule_keys(tolerance: Tolerance) -> dict[tuple[float, float], Key]:
     names: dict[tuple[float, float], list[str]] = {}
     for rule in tolerance.rules:
         if rule.atol is not None and rule.rtol is not None:
-            names.setdefault((rule.atol, rule.rtol), []).append(rule.name)
+            names.setdefault((rule.atol, rule.rtol), []).append(rule.name.split()[0])
     return {
-        pair: Key(", ".join(sharing), style.INK, line=_RULE_LINES[place % len(_RULE_LINES)])
+        pair: Key(
+            ", ".join(dict.fromkeys(sharing)), style.INK, line=_RULE_LINES[place % len(_RULE_LINES)]
+        )
         for place, (pair, sharing) in enumerate(names.items())
     }
 

@@ -1,13 +1,23 @@
 """An operator's axes as controls, and the values that its sweep map takes along each."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
+from lpexplore.figures.axis import is_number
 from lpexplore.limits import require_choice
 from lpexplore.study import Axis, Op
 from lpexplore.study.axes import axis_named
-from lpexplore.widgets.controls import Control, control_for, decades, filled, menu, size_stops
+from lpexplore.widgets.controls import (
+    Control,
+    control_for,
+    decades,
+    filled,
+    menu,
+    size_stops,
+    stops_around,
+)
 
 _MAP_LENGTH = 10
 _RARELY_USED = ("input", "backend", "layout", "runs")
@@ -19,27 +29,30 @@ _STOPS: dict[str, list[Any]] = {
 }
 
 
-@dataclass(frozen=True)
 class AxisControl:
-    axis: Axis
-    control: Control
-    mapped: Sequence[Any]  # the values along this axis of the map
-    prominent: bool
+    def __init__(self, axis: Axis, given: Mapping[str, Any], prominent: bool) -> None:
+        start, self._offered = _start_and_offer(axis, given)
+        self.axis, self.prominent = axis, prominent
+        self.control = _control(axis, start, self._offered)
+        self._mapped = self._offered or _mapped(axis, start)
+
+    def mapped(self) -> Sequence[Any]:
+        """The values along this axis of the map. They move only once the control has left them."""
+        if not self._offered and self.control.value not in self._mapped:
+            with suppress(ValueError):  # the case itself says what is wrong with the value
+                self._mapped = _mapped(self.axis, self.axis.valid(self.control.value))
+        return self._mapped
 
 
 def axis_controls(op: Op, given: Mapping[str, Any]) -> dict[str, AxisControl]:
     for name in given:
         axis_named(name, op.axes())
-    controls = {}
-    for axis in op.axes():
-        start, offered = _start_and_offer(axis, given)
-        control = _control(axis, start, offered)
-        # Ids, and inputs with values worth trying, matter as much as any parameter.
-        ids = axis.name in op.inputs and not op.inputs[axis.name].floating
-        prominent = ids or axis.name in {*given, *op.choices} or axis.kind not in _RARELY_USED
-        mapped = offered or _mapped(axis, start, control)
-        controls[axis.name] = AxisControl(axis, control, mapped, prominent)
-    return controls
+    ids = [name for name, spec in op.inputs.items() if not spec.floating]
+    notable = {*given, *op.choices, *ids}
+    return {
+        axis.name: AxisControl(axis, given, axis.name in notable or axis.kind not in _RARELY_USED)
+        for axis in op.axes()
+    }
 
 
 def map_axes(
@@ -58,7 +71,7 @@ def map_axes(
     listed = [name for name, value in given.items() if controls[name].axis.sweeps(value)]
     innermost = [name for shape in op.input_shapes for name in shape[-1:] if name in op.sizes]
     dimensions = [*innermost[:1], *reversed(op.sizes)]
-    several = ["variant"] * (len(controls["variant"].mapped) > 1)
+    several = ["variant"] * (len(controls["variant"].mapped()) > 1)
     across, up, *_ = dict.fromkeys([*listed, *dimensions, *several, "dtype", "distribution"])
     return across, up
 
@@ -93,7 +106,7 @@ def _control(axis: Axis, start: Any, offered: Sequence[Any]) -> Control:
     return control_for(axis.name, choices, start, blank)
 
 
-def _mapped(axis: Axis, start: Any, control: Control) -> list[Any]:
+def _mapped(axis: Axis, start: Any) -> list[Any]:
     match axis.kind:
         case "dimension":
             return _mapped_sizes(start)
@@ -106,11 +119,10 @@ def _mapped(axis: Axis, start: Any, control: Control) -> list[Any]:
         case "backend":
             return [start]
     if axis.choices:
-        return list(axis.choices) if start in (*axis.choices, None) else [start, *axis.choices]
-    stops = getattr(control, "stops", None) or (
-        [False, True] if isinstance(start, bool) else [start]
-    )
-    step = -(-len(stops) // _MAP_LENGTH)
+        values = list(axis.choices) if start in axis.choices else [start, *axis.choices]
+        return sorted(values) if all(map(is_number, values)) else values
+    stops = [False, True] if isinstance(start, bool) else stops_around(start)
+    step = math.ceil(len(stops) / _MAP_LENGTH)
     return stops[stops.index(start) % step :: step]
 
 

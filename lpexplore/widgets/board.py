@@ -155,7 +155,7 @@ def verdict_html(shown: Shown, tone: str) -> str:
     return f'<div class="lp-verdict lp-{tone}">{shown._repr_html_()}</div>'
 
 
-def _explained(error: Exception) -> Passage:
+def _explained(error: BaseException) -> Passage:
     if isinstance(error, MemoryError):
         return Passage([Headline(f"Too large: {error}")])
     frames = traceback.extract_tb(error.__traceback__)

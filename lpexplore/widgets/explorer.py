@@ -80,7 +80,7 @@ class Explorer(Board):
 
     def update(self) -> None:
         self._keep_map_axes_apart()
-        lines = [(name, self._axes[name].mapped) for name in (self._across.value, self._up.value)]
+        lines = [(name, self._axes[name].mapped()) for name in (self._across.value, self._up.value)]
         self._map.aim(lines[0], lines[1], self._settings())
         with self._map.pause:
             try:

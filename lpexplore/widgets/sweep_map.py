@@ -42,9 +42,6 @@ class SweepMap:
         self._run = _Run(("", ()), ("", ()), {})
         self._thread: threading.Thread | None = None
         self._here: tuple[int, int] | None = None
-        self._finished_note = "Outlined: this case" + (
-            "" if picture.headless else ". Click another to open it."
-        )
         self._shown: object = None
         # Held while the open case is computed, which sharing the GIL would slow several times.
         self.pause = threading.Lock()
@@ -117,11 +114,16 @@ class SweepMap:
                 return
             self._shown = state
             reports = list(run.reports)
-            status = self._finished_note if len(reports) == run.total else "Sweeping…"
-            panel = case_map_panel(run.across, run.up, reports, self._here, run.problem or status)
+            panel = case_map_panel(run.across, run.up, reports, self._here, self._note(run))
             self.picture.draw(panel)
             with self.progress.hold_sync():
                 self.progress.max, self.progress.value = run.total, len(reports)
+
+    def _note(self, run: _Run) -> str:
+        if len(run.reports) < run.total:
+            return run.problem or "Sweeping…"
+        outline = "Outlined: this case." if self._here else "This case is not on the map."
+        return outline if self.picture.headless else f"{outline} Click a cell to open it."
 
     def _clicked(self, x: float, y: float) -> None:
         lines = zip((self._run.across, self._run.up), (x, y), strict=True)

@@ -31,11 +31,11 @@ def test_a_map_of_numbers_keeps_faults_apart(shapes):
 
 
 def test_one_numeric_axis_gives_curves_with_the_budget():
-    result = lp.sweep(blend(), n=[2, 8, 32, 512], variant=["sound", "stepwise"])
+    result = lp.sweep(blend(), n=[512, 2, 8, 32], variant=["sound", "stepwise"])
     figure = lp.plot(result)
     assert_legible(figure)
     _, stepwise, budget = figure.axes[0].lines
-    points = result.select(variant="stepwise")
+    points = sorted(result.select(variant="stepwise"), key=lambda point: point.params["n"])
     assert list(stepwise.get_xdata()) == [2, 8, 32, 512]
     assert list(stepwise.get_ydata()) == [point.report.errors.max_ulp for point in points]
     assert list(budget.get_ydata()) == [point.report.budget_ulp for point in points]

@@ -159,6 +159,24 @@ def test_a_slow_sweep_does_not_block_the_controls_and_is_dropped(explore):
     assert (swept.count("float16"), swept.count("float32")) == (1, 6)
 
 
+def test_the_map_moves_only_when_the_case_leaves_it(explore):
+    widths = set()
+
+    def kernel(x, y):
+        widths.add(x.shape[1])
+        return sound(x, y)
+
+    explorer = explore(blend(variants={"noted": kernel}), variant="noted", n=8, m=[2])
+    explorer.wait()
+    widths.clear()
+    explorer.set(n=12)
+    explorer.wait()
+    assert widths == {12}
+    explorer.set(n=30)
+    explorer.wait()
+    assert widths == {12, *range(25, 35)}
+
+
 def test_saving_escapes_names_and_overwrites_nothing(explore, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     explorer = explore(blend(name="../<script>x"))
