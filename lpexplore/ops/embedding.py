@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lpexplore.arrays import like
 from lpexplore.ops.arguments import index_into, operand, require_shape, whole
 from lpexplore.ops.launch import Array, ceil_div, empty, kernel, lanes_for, launch, module_of
 from lpexplore.ops.layout import strides_in
@@ -38,7 +39,7 @@ def _forward(table: Array, ids: Array, padding_idx: int | None) -> Array:
         raise ValueError(f"table has shape {table.shape}; it must have two axes: rows, width")
     rows, width = table.shape
     padding = _padding_row(padding_idx, rows)
-    ids = _checked_ids(ids, rows)
+    ids = like(_checked_ids(ids, rows), table)
     out = empty(table, (*ids.shape, width))
     lanes = lanes_for(width, table.dtype)
     arguments = (out, *_with_strides(table), ids.ravel(), ids.size, width, padding, lanes)
@@ -82,7 +83,7 @@ def _prepared(
     grad = operand("grad", grad)
     rows = whole("num_rows", num_rows, 0)
     padding = _padding_row(padding_idx, rows)
-    ids = _checked_ids(ids, rows)
+    ids = like(_checked_ids(ids, rows), grad)
     width = grad.shape[-1] if grad.ndim else 1
     require_shape("grad", grad, (*ids.shape, width), "ids followed by the table's width")
     return grad.reshape(ids.size, width), ids.ravel(), padding, empty(grad, (rows, width))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lpexplore.arrays import like
 from lpexplore.ops import broadcast
 from lpexplore.ops.arguments import alike, broadcast_shape, operand, require_shape
 from lpexplore.ops.launch import (
@@ -18,7 +19,6 @@ from lpexplore.ops.launch import (
     kernel,
     lanes_for,
     launch,
-    module_of,
     pack_length,
 )
 from lpexplore.ops.layout import launch_rows, layout_of
@@ -57,7 +57,7 @@ def _forward(form: str, x: Array, y: Array, weight: Any) -> Array:
         threads = lanes_for(out.size, x.dtype)
         launch(by_value, threads, out, x, y, np.float32(weight.item()), out.size)
         return out
-    weight = module_of(x).asarray(weight) if _is_host_scalar(weight) else weight
+    weight = like(weight, x)
     name = "lerp_broadcast_weight" if dense else "lerp_broadcast_inputs"
     layout = layout_of(shape, weight) if dense else layout_of(shape, x, y, weight)
     path = kernel(_SOURCE, name, x.dtype, weight.dtype, form)
@@ -80,6 +80,7 @@ def _backward(
     if grad.size and _are_dense(shape, grad, x, y) and _is_host_scalar(weight):
         partials = _backward_in_one_pass(step, dx, dy, grad, x, y, np.float32(weight.item()))
         return dx, dy, _SUM.merge(dw, partials)
+    weight = like(weight, grad)
 
     def sum_into(out: Array, inputs: tuple[Array, ...], *template: Any) -> None:
         _SUM.run(template, out, inputs, shape, broadcast.broadcast_axes(out.shape, shape))
