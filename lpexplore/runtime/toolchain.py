@@ -70,8 +70,11 @@ class Compiler:
         self._run(arguments, output.parent)
 
     def _run(self, arguments: Sequence[str], scratch: Path) -> str:
-        # Zig would keep a second, ever growing copy of each build in a cache of its own.
-        zig_cache = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(scratch))
+        # Zig would keep a second, ever growing copy of each build in a cache of its own. On
+        # macOS it needs the global one, for support code that is slow to build.
+        zig_cache = {"ZIG_LOCAL_CACHE_DIR": str(scratch)}
+        if sys.platform != "darwin":
+            zig_cache["ZIG_GLOBAL_CACHE_DIR"] = str(scratch)
         result = subprocess.run(
             [*self.command, *arguments],
             cwd=scratch,

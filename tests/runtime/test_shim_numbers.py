@@ -21,7 +21,7 @@ SIXTEEN_BIT = pytest.mark.parametrize(
 
 
 def function_of(expressions):
-    """C++ that writes each expression in the doubles a, b and c, and in n, a's bits as an integer."""
+    """C++ that evaluates expressions in the doubles a, b and c, and in n, which is a's bits."""
     return f"""
     #include <cuda_fp8.h>
     using bfloat16 = __nv_bfloat16;

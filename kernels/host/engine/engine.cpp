@@ -19,6 +19,9 @@ void load_module(const char* path) {
 
 void open_regions(const Request& request) {
   close_regions();
+  // A compiler may let a kernel read a struct parameter where it lies.
+  Range parameters = {reinterpret_cast<u64>(request.parameters), sizeof request.parameters};
+  lpx_unwatched[slot_of(parameters.begin)] = parameters;
   for (u32 number = 0; number < request.buffer_count; ++number)
     open_buffer(number, request.buffers[number], shared_file);
   open_shared(kDynamicSharedSlot, {"dynamic shared memory", request.dynamic_shared_size},

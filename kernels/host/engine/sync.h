@@ -57,7 +57,8 @@ inline void end_meeting(u32 warp, u32 members) {
     }
   };
   block.warps[warp].waiting &= ~members;
-  for_each_lane(members, [&](u32 lane) { block.wake(warp * kWarpSize + lane, result(lanes[lane])); });
+  for_each_lane(members,
+                [&](u32 lane) { block.wake(warp * kWarpSize + lane, result(lanes[lane])); });
 }
 
 inline void end_meeting_if_full(u32 warp, u32 lane) {

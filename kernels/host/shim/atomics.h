@@ -16,6 +16,11 @@ LPX_UNCHECKED Type atomically(Type* address, Update update) {
 
 inline float flush_subnormal(float x) { return __builtin_fabsf(x) < 0x1p-126f ? x * 0 : x; }
 
+// How a GPU adds floats atomically in global memory, though not in shared memory.
+inline float add_flushing(float a, float b) {
+  return flush_subnormal(flush_subnormal(a) + flush_subnormal(b));
+}
+
 }  // namespace lpx
 
 // Defines the atomic in its three scopes, which are all one here.
@@ -26,9 +31,10 @@ inline float flush_subnormal(float x) { return __builtin_fabsf(x) < 0x1p-126f ? 
   inline Type name##_block(Type* address, Type value) { return name(address, value); }  \
   inline Type name##_system(Type* address, Type value) { return name(address, value); }
 
-#define LPX_COMPARE_AND_SWAP(name, Type)                                                            \
-  inline Type name(Type* address, Type expected, Type value) {                                      \
-    return lpx::atomically(address, [=](Type old, bool) { return old == expected ? value : old; }); \
+#define LPX_COMPARE_AND_SWAP(name, Type)                                       \
+  inline Type name(Type* address, Type expected, Type value) {                 \
+    auto swap = [=](Type old, bool) { return old == expected ? value : old; }; \
+    return lpx::atomically(address, swap);                                     \
   }
 
 #define LPX_INTEGER_ATOMICS(Type)                        \
@@ -54,7 +60,4 @@ LPX_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
 
 LPX_ATOMIC(atomicExch, float, value)
 LPX_ATOMIC(atomicAdd, double, old + value)
-// In global memory, and only there, a GPU flushes this one's subnormal operands and result.
-LPX_ATOMIC(atomicAdd, float,
-           is_shared ? old + value
-                     : lpx::flush_subnormal(lpx::flush_subnormal(old) + lpx::flush_subnormal(value)))
+LPX_ATOMIC(atomicAdd, float, is_shared ? old + value : lpx::add_flushing(old, value))

@@ -74,7 +74,7 @@ struct Fp8x2 {
   explicit Fp8x2(Pair v) : __x(Fp8<format>(v.x).__x | Fp8<format>(v.y).__x << 8) {}
 
   explicit operator __half2() const { return __nv_cvt_fp8x2_to_halfraw2(__x, format); }
-  explicit operator float2() const { return __half22float2(__nv_cvt_fp8x2_to_halfraw2(__x, format)); }
+  explicit operator float2() const { return __half22float2(operator __half2()); }
 };
 
 template <__nv_fp8_interpretation_t format>
@@ -83,7 +83,8 @@ struct Fp8x4 {
 
   Fp8x4() = default;
   template <class Pair, class = decltype(Pair::y)>
-  explicit Fp8x4(Pair low, Pair high) : __x(Fp8x2<format>(low).__x | Fp8x2<format>(high).__x << 16) {}
+  explicit Fp8x4(Pair low, Pair high)
+      : __x(Fp8x2<format>(low).__x | Fp8x2<format>(high).__x << 16) {}
   explicit Fp8x4(float4 v) : Fp8x4(float2{v.x, v.y}, float2{v.z, v.w}) {}
   explicit Fp8x4(double4 v) : Fp8x4(double2{v.x, v.y}, double2{v.z, v.w}) {}
 

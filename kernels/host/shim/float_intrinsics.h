@@ -16,20 +16,22 @@ inline float add_to_float(double a, double b, Rounding mode) {
 
 // Products of floats are exact in double. Quotients and roots are not, but never come so close to
 // a float that rounding twice shows.
-#define LPX_FLOAT_ARITHMETIC(mode, Mode)                                                            \
-  inline float __fadd_##mode(float a, float b) { return lpx::add_to_float(a, b, Mode::mode); }      \
-  inline float __fsub_##mode(float a, float b) { return __fadd_##mode(a, -b); }                     \
-  inline float __fmaf_##mode(float a, float b, float c) {                                           \
-    return lpx::add_to_float(double(a) * b, c, Mode::mode);                                         \
-  }                                                                                                 \
-  inline float __fmul_##mode(float a, float b) {                                                    \
-    return lpx::round_to_float(double(a) * b, Mode::mode);                                          \
-  }                                                                                                 \
-  inline float __fdiv_##mode(float a, float b) {                                                    \
-    return lpx::round_to_float(double(a) / b, Mode::mode);                                          \
-  }                                                                                                 \
-  inline float __frcp_##mode(float x) { return __fdiv_##mode(1, x); }                               \
-  inline float __fsqrt_##mode(float x) { return lpx::round_to_float(sqrt(double(x)), Mode::mode); } \
+#define LPX_FLOAT_ARITHMETIC(mode, Mode)                                                       \
+  inline float __fadd_##mode(float a, float b) { return lpx::add_to_float(a, b, Mode::mode); } \
+  inline float __fsub_##mode(float a, float b) { return __fadd_##mode(a, -b); }                \
+  inline float __fmaf_##mode(float a, float b, float c) {                                      \
+    return lpx::add_to_float(double(a) * b, c, Mode::mode);                                    \
+  }                                                                                            \
+  inline float __fmul_##mode(float a, float b) {                                               \
+    return lpx::round_to_float(double(a) * b, Mode::mode);                                     \
+  }                                                                                            \
+  inline float __fdiv_##mode(float a, float b) {                                               \
+    return lpx::round_to_float(double(a) / b, Mode::mode);                                     \
+  }                                                                                            \
+  inline float __frcp_##mode(float x) { return __fdiv_##mode(1, x); }                          \
+  inline float __fsqrt_##mode(float x) {                                                       \
+    return lpx::round_to_float(sqrt(double(x)), Mode::mode);                                   \
+  }                                                                                            \
   inline float __double2float_##mode(double x) { return lpx::round_to_float(x, Mode::mode); }
 LPX_EACH_ROUNDING(LPX_FLOAT_ARITHMETIC, lpx::Rounding)
 

@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass
 
 from lpexplore.runtime.exceptions import CompileError
-from lpexplore.runtime.headers import HOST
 from lpexplore.runtime.source import blank_comments_and_strings, declared_name, split_at_commas
 
 _UNSUPPORTED_HEADERS = {
@@ -28,6 +27,7 @@ _UNSUPPORTED_CODE = {
     "warp functions without _sync": r"\b__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)\s*\(",
 }
 
+_SHIM_FOLDER = "/kernels/host/"  # not the whole path, which line markers may escape
 _LINE_MARKER = re.compile(r'^(# (\d+) "(.*)".*\n)', re.MULTILINE)
 _UNROLL = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+unroll(.*)(?=(\n\s*for\b)?)", re.MULTILINE)
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
@@ -60,7 +60,7 @@ def translate(preprocessed: str) -> Translation:
     start, *parts = _LINE_MARKER.split(preprocessed)
     pieces, uses_volatile = [start], False
     for marker, line, file, code in zip(*(parts[i::4] for i in range(4)), strict=True):
-        if not file.startswith(str(HOST)):
+        if _SHIM_FOLDER not in file:
             visible = blank_comments_and_strings(code)
             _refuse_unsupported_code(visible, file, int(line))
             uses_volatile |= bool(re.search(r"\bvolatile\b", visible))
