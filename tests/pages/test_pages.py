@@ -1,5 +1,6 @@
 """Users' text stays text, and a page fetches and runs nothing."""
 
+from io import BytesIO
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -7,6 +8,7 @@ import mistune
 import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
+from PIL import Image
 
 from lpexplore.display import Headline, Table
 from lpexplore.pages import result_page
@@ -97,3 +99,9 @@ def test_printed_text_reads_as_in_a_terminal():
     output = new_output("stream", name="stderr", text="<a>\r\n 10%\r 50%\r100%\n")
     html = cell_html(new_code_cell(outputs=[output]), Path())
     assert parsed(html).select_one(".output").text.split() == ["<a>", "100%"]
+
+
+def test_a_sharp_picture_keeps_its_size():
+    png = BytesIO()
+    Image.new("RGB", (600, 10)).save(png, "png", dpi=(200, 200))
+    assert parsed(result_page("", [], pictures=[png.getvalue()])).img["width"] == "300"
