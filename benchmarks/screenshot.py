@@ -22,8 +22,11 @@ def explorer() -> bytes:
         lab.open(page, "embedding", _NOTEBOOK)
         wait_for_map(page)
         page.wait_for_function("[...document.images].every((image) => image.complete)")
-        cell, panels = (page.locator(s).first.bounding_box() for s in (".jp-Cell", ".lp-panels"))
-        return page.screenshot(clip={**cell, "height": panels["y"] + panels["height"] - cell["y"]})
+        code = page.locator(".jp-InputArea-editor").first.bounding_box()
+        panels = page.locator(".lp-panels").bounding_box()
+        height = panels["y"] + panels["height"] - code["y"]
+        clip = {"x": code["x"] - 4, "y": code["y"] - 4, "width": code["width"] + 8}
+        return page.screenshot(clip={**clip, "height": height + 8})
 
 
 def fault_map() -> bytes:

@@ -68,7 +68,7 @@ class _Surround:
         self._canvas, self.ax = FigureCanvasAgg(figure), add_frame(figure, bare)
         self._canvas.draw()
         self._pixels = np.asarray(self._canvas.buffer_rgba())
-        self._bare = self._background = Image.fromarray(self._pixels.copy())
+        self._bare = self._background = self._pixels.copy()
         self._layout = bare
 
     def filled(self, panel: Panel, layout: Layout) -> Image.Image:
@@ -88,8 +88,8 @@ class _Surround:
             self.ax.containers.clear()
         return Image.fromarray(self._pixels).convert("RGB")
 
-    def _with_ticks(self, layout: Layout) -> Image.Image:
-        picture = self._bare.copy()
+    def _with_ticks(self, layout: Layout) -> np.ndarray:
+        picture = Image.fromarray(self._bare).copy()
         pen = ImageDraw.Draw(picture)
         left, right = self.ax.bbox.intervalx
         bottom, top = picture.height - self.ax.bbox.intervaly
@@ -114,7 +114,7 @@ class _Surround:
                 pen.line((left + 1, y, right, y), style.RULE)
             pen.line((left - _TICK, y, left, y), style.GREY, 2)
             _write(picture, (left - _TICK_GAP, y), text, SMALL, "rm")
-        return picture
+        return np.asarray(picture)
 
 
 def _bare(axis: Axis) -> Axis:

@@ -67,9 +67,11 @@ def cloud_panel(graded: Graded, atol: float, rtol: float) -> Panel:
     rare = [key for grade, key in _CLOUD_KEYS.items() if grade in _RARE & clouds.keys()]
     frame = Frame(_titled(_CLOUD_TITLE, graded), x, y, (_INSIDE, _OUTSIDE, TOLERANCE, *rare))
 
+    failing_points = sum(c.error.size for grade, c in clouds.items() if grade >= Grade.OUTSIDE)
+
     def marks(ax: Axes) -> None:
         for grade, cloud in clouds.items():
-            few = (cloud.error.size if grade > Grade.INSIDE else errors.size) <= 50
+            few = (failing_points if grade >= Grade.OUTSIDE else errors.size) <= 50
             stroke = _CLOUD_KEYS[grade].stroke(5 if few or grade in _RARE else 2.4)
             ax.plot(x.place(cloud.magnitude), y.place(cloud.error), zorder=2 + 2 * few, **stroke)
         draw_tolerance(ax, frame, atol, rtol, TOLERANCE)

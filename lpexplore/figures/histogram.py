@@ -78,7 +78,7 @@ def _draw_errors(ax: Axes, frame: Frame, errors: Errors, key: Key, later: int, t
     floor = frame.y.limits[0] / 2
     shares = np.maximum(np.array(errors.histogram.counts) / errors.count, floor)
     # Earlier results are thicker, so that one which coincides with a later one still shows.
-    width = 1.2 + 1.4 * later / max(total - 1, 2)
+    width = 1.1 + 2 * later / max(total - 1, 2)
     fill = (key.colour, 0.3 if total == 1 else 0.08)
     # `ax.stairs` would spend milliseconds working out limits that are already set.
     steps = StepPatch(shares, EDGES, baseline=floor, facecolor=fill, edgecolor=key.colour)
