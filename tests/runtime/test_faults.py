@@ -77,7 +77,8 @@ def test_an_access_that_straddles_the_end_faults():
 
 def test_a_view_keeps_its_misalignment_and_its_bounds():
     base = halves(64)
-    assert fault_of(ACCESS, 1, 1, (base[1:], halves(8), 0, 0)).kind == "misaligned"
+    with pytest.raises(KernelFault, match=r"misaligned.*not itself start on a multiple of 4"):
+        ACCESS(1, 1, (base[1:], halves(8), 0, 0))
     ACCESS(1, 1, (base[1:], halves(8), 0, 1))
     assert fault_of(ACCESS, 1, 1, (base[8:16], base[16:], 0, 8)).argument == "a"
 

@@ -72,6 +72,8 @@ class Failure:
             detail = f"{access} at address {reply.offset % 2**64:#x}, which is in no argument"
             return replace(self._fault(kind, detail), size=reply.size)
         detail = f"{access} at byte offset {offset} of {target}, which spans {extent} bytes"
+        if kind == "misaligned" and offset % reply.size == 0:
+            detail += f" and does not itself start on a multiple of {reply.size}"
         return replace(self._fault(kind, detail), argument=name, offset=offset, size=reply.size)
 
 
