@@ -79,7 +79,7 @@ def _draw_specials(ax: Axes, at: np.ndarray, values: Sequence[Cell], key: Key, y
     specials = [_special_key(value) for value in values]
     for special in dict.fromkeys(filter(None, specials)):
         where = at[[each == special for each in specials]]
-        stroke = replace(special, colour=key.colour).stroke(8 if special.marker == "*" else 6)
+        stroke = replace(special, colour=key.colour).stroke(6)
         ax.plot(where, y.place(np.full(len(where), np.inf)), **stroke)
 
 

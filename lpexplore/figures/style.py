@@ -40,7 +40,7 @@ class Key:
         return {
             "color": self.colour,
             "marker": self.marker,
-            "markersize": size,
+            "markersize": 1.5 * size if self.marker == "*" else size,  # a star is mostly gaps
             "markeredgewidth": 1.2 if self.marker in ("x", "+") else 0,
             "linestyle": self.line or "none",
             "linewidth": width,

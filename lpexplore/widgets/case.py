@@ -1,8 +1,8 @@
 """The case that an operator's explorer has open."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from lpexplore.figures.faults import fault_panel
 from lpexplore.figures.histogram import histogram_panel, why_empty
 from lpexplore.figures.panel import Panel
 from lpexplore.figures.results import by_output, graded_elements
-from lpexplore.formats import format_of, is_floating
+from lpexplore.formats import as_dtype, format_of, is_floating
 from lpexplore.limits import require_memory
 from lpexplore.rounding import bit_string, widen
 from lpexplore.runtime import KernelFault
@@ -24,6 +24,9 @@ from lpexplore.study import Op, Point, cases
 from lpexplore.study.shapes import sized
 from lpexplore.widgets.axes import usual_dtypes
 from lpexplore.widgets.board import Passage
+
+_MOST_BITS_A_ROW = 96  # more would not fit across a page, so they are written in hex
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
 class Case:
@@ -90,13 +93,19 @@ class OutputView:
         if errors is None or not errors.worst:
             return blocks
         paired = pairings(self._evaluate, self._inputs, errors.worst[0].index)
+        dtypes = [as_dtype(errors.dtype)] * 2 + [array.dtype for array in self._inputs]
+        wide = sum(8 * dtype.itemsize for dtype in dtypes if is_floating(dtype)) > _MOST_BITS_A_ROW
+        spell = partial(_with_bits, in_hex=wide)
         rows = [
             (
                 str(list(index)),
-                _with_bits(actual, errors.dtype),
-                _with_bits(expected, errors.dtype),
+                spell(actual, dtypes[0]),
+                spell(expected, dtypes[0]),
                 f"{ulp:+.4g}",
-                *(_part(x, selection(p, index)) for x, p in zip(self._inputs, paired, strict=True)),
+                *(
+                    _part(x, selection(p, index), spell)
+                    for x, p in zip(self._inputs, paired, strict=True)
+                ),
             )
             for index, actual, expected, ulp in errors.worst
         ]
@@ -109,19 +118,23 @@ class OutputView:
         return np.asarray(cases.outputs_of(result)[self.report.output or 0])
 
 
-def _with_bits(value: float, dtype: str | np.dtype) -> str:
-    if not is_floating(np.dtype(dtype)):
+def _with_bits(value: float, dtype: np.dtype, in_hex: bool) -> str:
+    if not is_floating(dtype):
         return f"{value:.0f}"
-    bits = bit_string(value, format_of(dtype)).replace(" ", "\N{NO-BREAK SPACE}")
-    return f"{value:.7g} ({bits})"
+    number = format_of(dtype)
+    fields = bit_string(value, number).split()
+    digits = 7 if number.bits <= 16 else 9
+    if in_hex:
+        return f"{value:.{digits}g} (0x{int(''.join(fields), 2):0{number.bits // 4}x})"
+    return f"{value:.{digits}g} ({_NO_BREAK.join(fields)})"
 
 
-def _part(array: np.ndarray, where: tuple[Any, ...]) -> str:
+def _part(array: np.ndarray, where: tuple[Any, ...], spell: Callable[..., str]) -> str:
     """One element with its bits, or a slice with its range."""
     part = np.asarray(array[where])
     values = widen(part)
     if part.size == 1:
-        return _with_bits(values.item(), part.dtype)
+        return spell(values.item(), part.dtype)
     place = ", ".join(":" if isinstance(each, slice) else str(each) for each in where)
     extent = f", from {values.min():.4g} to {values.max():.4g}" if part.size else ""
     return f"[{place}]: {part.size:,} values{extent}"
