@@ -41,6 +41,8 @@ DRAWS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
     "constant": lambda rng, n: np.full(n, rng.random()),
     "sorted normal": lambda rng, n: np.sort(rng.standard_normal(n)),
     "sorted uniform": lambda rng, n: np.sort(rng.random(n)),
+    "ramp": lambda rng, n: np.linspace(rng.random(), 4 * rng.random(), n),
+    "sawtooth": lambda rng, n: np.resize(rng.random(rng.integers(2, 12)), n),
     "shifted": lambda rng, n: 1000 + rng.standard_normal(n),
     "heavy tail": lambda rng, n: np.exp(2 * rng.standard_normal(n)),
     "one giant": lambda rng, n: np.append(3e4, 1e-3 * rng.random(n - 1)),

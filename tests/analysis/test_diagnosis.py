@@ -124,6 +124,23 @@ def test_stepwise_rounding(kernel, dtype):
     assert "adds the most error" in report.step
 
 
+def test_only_some_steps_rounded():
+    def formula(x, y):
+        return (0.9 * x + 0.1 * y) / (np.sqrt(x**4 + y * y) + 1)
+
+    x, y = normal(500, BF16), normal(500, BF16, seed=1)
+    top = fused(lambda x, y: 0.9 * x + 0.1 * y, x, y)
+    bottom = fused(lambda x, y: np.sqrt(x**4 + y * y) + 1, x, y)
+    assert lp.check(top / bottom, formula, x, y).causes == ["stepwise-rounding"]
+
+
+def test_one_small_error_is_called_thin_evidence():
+    x = np.array([256, 1, 1, 1], BF16)
+    report = lp.check(in_turn(x), total, x)
+    assert "narrow-accumulator" in report.causes
+    assert "thin evidence" in report.findings[0].evidence
+
+
 def test_a_reference_from_unrounded_inputs_is_pointed_out():
     a, b = normal((20, 64), np.float32), normal((64, 20), np.float32, seed=1)
     report = lp.check(fused(np.matmul, a.astype(F16), b.astype(F16)), np.matmul, a, b)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lpexplore.formats import FLOAT32, Format
+from lpexplore.rounding import round_values, widen
 
 CONTRACTS = ("single", "stepwise", "narrow")  # strictest first
 
@@ -76,6 +77,23 @@ class Precision:
     @property
     def accumulator(self) -> Format:
         return self.storage if self.contract == "narrow" else FLOAT32
+
+
+def given(data: np.ndarray, folded_from: float, storage: Format | None) -> Ball:
+    """An input or constant, which errs only by being cast to float32, and perhaps to `storage`."""
+    value = widen(data)
+    if storage is None and (data.itemsize <= 2 or data.dtype == np.float32):
+        return Ball(value)
+    magnitude = np.abs(value)
+    error = np.abs(round_values(value, FLOAT32) - value)
+    # A scalar such as 1 - w gets what the subtraction would have got as a traced step.
+    radius = np.where(error > 0, error + UNIT * magnitude, 0.0) + 4 * UNIT * folded_from
+    if storage is not None:
+        unit = storage.unit_roundoff
+        error = np.abs(round_values(value, storage) - value)
+        radius += np.where(np.isfinite(error), error, unit * magnitude) + unit * folded_from
+    radius = np.where(np.isfinite(radius), radius, 0.0)
+    return Ball(value, radius if radius.any() else None, magnitude)
 
 
 def stored(ball: Ball, storage: Format, size: Any) -> Ball:

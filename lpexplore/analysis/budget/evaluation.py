@@ -15,13 +15,12 @@ import numpy as np
 
 from lpexplore.analysis import graph
 from lpexplore.analysis.budget import elementwise, sums
-from lpexplore.analysis.budget.ball import UNIT, Ball, Precision, stored
+from lpexplore.analysis.budget.ball import Ball, Precision, given, stored
 from lpexplore.analysis.budget.tiles import TILE, Box, boxes, extent, projected, whole
 from lpexplore.analysis.graph import Node
-from lpexplore.formats import FLOAT32
 from lpexplore.limits import require_memory
 from lpexplore.parallel import map_on_cores
-from lpexplore.rounding import round_values, widen
+from lpexplore.rounding import widen
 
 _BALL_BYTES = 16
 
@@ -81,7 +80,7 @@ class Evaluation:
                     part = itemgetter(index_into(step.shape))
                     live[step] = held.moved(part) if step.shape else held
                 elif not step.args:
-                    live[step] = _leaf(step, step.data[index_into(step.shape)], precision)
+                    live[step] = self._leaf(step, step.data[index_into(step.shape)], precision)
                 else:
                     live[step] = self._elementwise(step, [live[a] for a in step.args], precision)
                 for arg in finished:
@@ -118,9 +117,16 @@ class Evaluation:
             self._recipes[node] = steps[::-1]
         return self._recipes[node]
 
+    def _leaf(self, node: Node, data: np.ndarray, precision: Precision | None) -> Ball:
+        if precision is None:
+            return Ball(widen(data))
+        is_cast = node.op == "constant" or 8 * data.itemsize > precision.storage.bits
+        rounds = is_cast and precision.rounds_steps and node not in self._unrounded
+        return given(data, node.folded_from, precision.storage if rounds else None)
+
     def _compute(self, node: Node) -> Ball:
         if node.op in graph.LEAVES:
-            return _leaf(node, node.data, self._precision)
+            return self._leaf(node, node.data, self._precision)
         if node.op not in graph.NOT_ELEMENTWISE:
             return self._elementwise(node, [self.whole(arg) for arg in node.args], self._precision)
         if node.size == 0:
@@ -238,24 +244,6 @@ class Evaluation:
 
 def _is_streamed(node: Node) -> bool:
     return node.size > TILE and (not node.args or node.op not in graph.NOT_ELEMENTWISE)
-
-
-def _leaf(node: Node, data: np.ndarray, precision: Precision | None) -> Ball:
-    """Inputs and constants err only by being held in float32, and constants in the storage type."""
-    value = widen(data)
-    rounds = precision is not None and precision.rounds_steps and node.op == "constant"
-    if precision is None or (not rounds and (data.itemsize <= 2 or data.dtype == np.float32)):
-        return Ball(value)
-    magnitude = np.abs(value)
-    error = np.abs(round_values(value, FLOAT32) - value)
-    # A scalar such as 1 - w gets what the subtraction would have got as a traced step.
-    radius = np.where(error > 0, error + UNIT * magnitude, 0.0) + 4 * UNIT * node.folded_from
-    if rounds:
-        unit = precision.storage.unit_roundoff
-        error = np.abs(round_values(value, precision.storage) - value)
-        radius += np.where(np.isfinite(error), error, unit * magnitude) + unit * node.folded_from
-    radius = np.where(np.isfinite(radius), radius, 0.0)
-    return Ball(value, radius if radius.any() else None, magnitude)
 
 
 def _moved(node: Node, operands: list[Ball]) -> Ball:

@@ -22,6 +22,7 @@ Pieces = Callable[[], Iterable[Ball]]
 PROVEN_UP_TO = 32
 _SIGNS_IGNORED_UP_TO = 256  # too few terms to tell a strided pattern of signs from chance
 _NOISE_FACTOR = 1.5  # about 6 standard deviations of a sequential sum of like-signed terms
+_BINADES = 4
 _PROBED_PRODUCTS = 24
 
 
@@ -31,6 +32,7 @@ class _Excursion:
     def __init__(self) -> None:
         self._block_sums: list[np.ndarray] = []
         self._strided: Any = 0.0
+        self._four_lanes: Any = 0.0
         self.squares: Any = 0.0
 
     def add(self, terms: np.ndarray) -> None:
@@ -41,14 +43,18 @@ class _Excursion:
         self._block_sums += [np.einsum("ijk->ij", blocks), terms[:, whole:].sum(1, keepdims=True)]
         squares = np.einsum("ij,ij->i", terms, terms)
         self.squares = self.squares + squares
-        lane_sums = np.abs(np.einsum("ijk->ik", blocks))
+        lane_sums = np.einsum("ijk->ik", blocks)
+        self._four_lanes = self._four_lanes + np.einsum("ijk->ik", lane_sums.reshape(rows, -1, 4))
+        lane_sums = np.abs(lane_sums)
         beyond_chance = lane_sums > 4 * np.sqrt(squares / lanes)[:, None]
         self._strided = self._strided + np.einsum("ij,ij->i", lane_sums, beyond_chance)
 
     def reach(self) -> np.ndarray:
         running = np.concatenate(self._block_sums, axis=1).cumsum(axis=1)
         contiguous = running.max(axis=1, initial=0.0) - running.min(axis=1, initial=0.0)
-        return np.maximum(contiguous, self._strided)
+        return np.maximum(
+            contiguous, np.maximum(self._strided, np.abs(self._four_lanes).sum(axis=1))
+        )
 
 
 def total(pieces: Pieces, length: int, accumulator: Format) -> Ball:
@@ -94,16 +100,37 @@ def _term_rounding(count: Any, mass: Any, accumulator: Format) -> Any:
 
 
 def _drift(pieces: Pieces, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The accumulated bias in the top two binades, and which rows add up without any rounding."""
-    top, below = _Excursion(), _Excursion()
+    """The accumulated bias in the top binades, and which rows add up without any rounding."""
+    binades = [(0.5**depth, _Excursion()) for depth in range(_BINADES)]
+    ties = np.zeros((2, len(spacing)))
     for terms in pieces():
-        residue = terms.value * (1 / spacing)[:, None]
-        residue -= np.rint(residue)
-        top.add(residue)
-        residue *= 2
-        residue -= np.rint(residue)
-        below.add(residue)
-    return spacing * (top.reach() + below.reach() / 2), top.squares == 0
+        steps = terms.value * (1 / spacing)[:, None]
+        for size, excursion in binades:
+            residue = steps - np.rint(steps)
+            excursion.add(residue)
+            if terms.radius is None and size >= 0.5:  # computed terms seldom tie
+                ties += size * _tie_bias(steps, residue)
+            steps *= 2
+    biases = np.sort([size * excursion.reach() for size, excursion in binades], axis=0)
+    # A term is added in one binade only, so the two worst ones cover all of them.
+    return spacing * (biases[-2:].sum(axis=0) + np.abs(ties).max(axis=0)), binades[0][
+        1
+    ].squares == 0
+
+
+def _tie_bias(steps: np.ndarray, residue: np.ndarray) -> Any:
+    """A tie goes by the accumulator's last bit, which ordered terms can steer. Both directions."""
+    ties = np.count_nonzero(np.abs(residue) == 0.5, axis=1)
+    if ties.max() < 2 * np.sqrt(steps.shape[1]):
+        return 0.0
+    parities = steps - 2 * np.rint(steps / 2)
+    start = np.full((len(steps), 1), 1.5 * 2**23)  # where float32's spacing is 1
+    totals = [
+        np.concatenate([start, ordered], axis=1, dtype=np.float32).cumsum(axis=1)[:, -1:] - start
+        for ordered in (parities, parities[:, ::-1])
+    ]
+    bias = np.stack(totals)[..., 0] - np.rint(parities).sum(axis=1)
+    return np.where(np.abs(bias) > 2 * np.sqrt(ties), bias, 0.0)
 
 
 def running_total(terms: Ball, accumulator: Format) -> Ball:

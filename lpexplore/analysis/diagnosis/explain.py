@@ -113,7 +113,8 @@ class _Inquiry:
         else:
             share = "All" if fit.explained == failing else f"{fit.explained:,} of the"
             subject = f"{share} {failing:,} failing elements{sampled} match"
-        evidence = f"{subject} the formula evaluated {hypothesis.description}."
+        caveat = " (thin evidence: a larger input would tell more)" if fit.is_thin else ""
+        evidence = f"{subject} the formula evaluated {hypothesis.description}{caveat}."
         return Finding(
             hypothesis.cause, evidence, hypothesis.remedy or CAUSES[hypothesis.cause].remedy
         )

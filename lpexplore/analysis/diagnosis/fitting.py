@@ -14,6 +14,7 @@ from lpexplore.rounding import round_values
 
 _MOST_BITS_AN_ELEMENT = 12.0
 _CONVINCING_BITS = 30.0
+_THIN_BITS = 3.0
 _WORK_LIMIT = 1 << 26  # values simulated in all; a huge sum gets only the likeliest hypotheses
 
 
@@ -27,7 +28,15 @@ class Fit:
     @property
     def is_convincing(self) -> bool:
         close = self.misfits <= 0.1 * self.explained and self.bits >= _CONVINCING_BITS
-        return close or self.misfits == 0
+        return self.is_supported and (close or self.misfits == 0)
+
+    @property
+    def is_supported(self) -> bool:
+        return self.bits >= self.hypothesis.cost + self.hypothesis.choices
+
+    @property
+    def is_thin(self) -> bool:
+        return self.bits < _THIN_BITS
 
 
 def best_fits(case: Case, hypotheses: Iterable[Hypothesis]) -> list[Fit]:
@@ -37,13 +46,16 @@ def best_fits(case: Case, hypotheses: Iterable[Hypothesis]) -> list[Fit]:
     for hypothesis in ranked[: max(12, _WORK_LIMIT // max(sample.work(case.root), 1))]:
         if any(f.is_convincing and hypothesis.cost > f.hypothesis.cost + 1 for f in fits):
             break
-        if any(f.misfits == 0 and f.hypothesis.cause == hypothesis.cause for f in fits):
+        if any(
+            f.is_supported and not f.misfits and f.hypothesis.cause == hypothesis.cause
+            for f in fits
+        ):
             continue
         if fit := _fit(case, hypothesis):
             fits.append(fit)
-    fewest = min((fit.misfits for fit in fits), default=0)
+    fewest = min((fit.misfits for fit in fits if fit.is_supported), default=None)
     by_cause: dict[str, Fit] = {}
-    for fit in fits:
+    for fit in sorted(fits, key=lambda fit: not fit.is_supported):
         if fit.misfits == fewest:
             by_cause.setdefault(fit.hypothesis.cause, fit)
     return list(by_cause.values())
@@ -62,7 +74,7 @@ def _fit(case: Case, hypothesis: Hypothesis) -> Fit | None:
         bits += _bits_by_position(case, ball, matched, hypothesis.mode) if not misfits else 0.0
     elif hypothesis.approximate or explained < 4 or bits < max(3 * explained, hypothesis.cost + 8):
         return None  # a fault in only some rows leaves the others right, and takes strong matches
-    return Fit(hypothesis, explained, misfits, bits) if bits >= hypothesis.cost else None
+    return Fit(hypothesis, explained, misfits, bits)
 
 
 def _bits_by_value(case: Case, ball: Ball, matched: np.ndarray) -> float:

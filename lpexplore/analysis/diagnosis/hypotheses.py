@@ -30,6 +30,7 @@ class Hypothesis:
     mode: str = "nearest"
     # A simulation of many roundings drifts from a kernel whose exp or division differs by a bit.
     approximate: bool = False
+    choices: int = 0  # yes-or-no details fitted to the result, each needing a bit more evidence
     remedy: str = ""  # when the cause's usual one does not apply
 
 
@@ -89,18 +90,19 @@ def _out_of_range(case: Case, ranges: dict[Node, Range]) -> Iterator[Hypothesis]
                 description = f"with {target.name} subnormal {what} flushed to zero"
                 build = partial(planting.after, root, nodes, planting.flushed(target))
                 first = next((node for node in subnormal if node in nodes), None)
-                yield Hypothesis("flush-to-zero", description, build, step=first)
+                # Inside a formula, plain underflow on rounding is the likelier reading.
+                cost = 1 if what.endswith("step") else 0.5
+                yield Hypothesis("flush-to-zero", description, build, cost, first)
 
 
 def _rounded_steps(case: Case, target: Format, extra: float) -> Iterator[Hypothesis]:
     root = case.root
     hypothesis = partial(Hypothesis, "stepwise-rounding", approximate=True)
-    wide = [n for n in graph.walk(root) if n.op == "input" and n.data.itemsize * 8 > target.bits]
-    if wide:
+    if wide := planting.wider_inputs(root, target):
         yield hypothesis(
             f"on inputs rounded to {target.name}",
             partial(planting.after, root, wide, planting.rounded(target)),
-            1 + extra,
+            0.5 + extra,
             remedy=f"Pass the inputs as the kernel received them, after rounding to {target.name}.",
         )
     if case.precision.rounds_steps and target == case.precision.storage:

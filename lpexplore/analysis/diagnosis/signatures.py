@@ -17,11 +17,45 @@ from lpexplore.rounding import round_values, widen
 
 _FAMILIAR_LIMITS = {*(f.max for f in FORMATS.values()), 240.0}  # 240: e4m3 with infinities
 _SHUFFLES = 6
+_MOST_STEPS_SEARCHED = 40
 
 
 def fitted_hypotheses(case: Case) -> Iterator[Hypothesis]:
     yield from _clamp(case)
     yield from _scale(case)
+    yield from _some_steps_rounded(case)
+
+
+def _some_steps_rounded(case: Case) -> Iterator[Hypothesis]:
+    """Partly fused code stores some steps and not others. A greedy search finds which."""
+    root, storage, result = case.root, case.precision.storage, case.result
+    steps = planting.intermediates(root) + planting.wider_inputs(root, storage)
+    steps += [node for node in planting.constants(root) if node.scalar]
+    if result is None or case.precision.rounds_steps or storage == FLOAT32:
+        return
+    if not 1 < len(steps) <= _MOST_STEPS_SEARCHED:
+        return
+
+    def kernel(stored: set[Node]) -> Node:
+        return planting.after(root, stored, planting.rounded(storage))
+
+    def misfits(stored: set[Node]) -> int:
+        return int(
+            np.sum(round_values(evaluate(kernel(stored), None).value, result) != case.actual)
+        )
+
+    def search() -> Node:
+        stored = {step for step in steps if step.op != "constant"}
+        fewest = misfits(stored)
+        for step in 2 * steps[::-1]:
+            if fewest and (count := misfits(stored ^ {step})) < fewest:
+                stored, fewest = stored ^ {step}, count
+        return kernel(stored)
+
+    description = f"with some of its steps rounded to {storage.name}"
+    yield Hypothesis(
+        "stepwise-rounding", description, search, 3, approximate=True, choices=len(steps)
+    )
 
 
 def _clamp(case: Case) -> Iterator[Hypothesis]:

@@ -11,7 +11,7 @@ from lpexplore.analysis.budget import Ball
 from lpexplore.analysis.budget.elementwise import RULES
 from lpexplore.analysis.faults.orders import Order
 from lpexplore.analysis.graph import Node
-from lpexplore.formats import Format
+from lpexplore.formats import FLOAT32, Format
 from lpexplore.rounding import round_to, round_values, widen
 
 Change = Callable[[Ball], Ball]
@@ -50,6 +50,10 @@ def constants(root: Node) -> list[Node]:
     return [node for node in graph.walk(root) if node.op == "constant" and not node.is_bool]
 
 
+def wider_inputs(root: Node, target: Format) -> list[Node]:
+    return [n for n in graph.walk(root) if n.op == "input" and 8 * n.data.itemsize > target.bits]
+
+
 def tiny_constants(root: Node, target: Format) -> list[Node]:
     return [node for node in constants(root) if 0 < abs(node.scalar or 0) < target.min_normal]
 
@@ -58,9 +62,8 @@ def rounded(target: Format) -> Change:
     """Rounding alone. Overflow is a cause of its own, so values out of range stay as they are."""
 
     def change(ball: Ball) -> Ball:
-        return Ball(
-            np.where(ball.magnitude > target.max, ball.value, round_values(ball.value, target))
-        )
+        narrowed = round_values(round_values(ball.value, FLOAT32), target)  # as a kernel does
+        return Ball(np.where(ball.magnitude > target.max, ball.value, narrowed))
 
     return change
 
@@ -70,6 +73,7 @@ def with_rounded_steps(root: Node, target: Format, *, inside_calls: bool, scalar
     steps = [node for node in intermediates(root) if inside_calls or node.ends_call]
     if scalars:
         steps += [c for c in constants(root) if abs(c.scalar or 1) > target.min_subnormal / 2]
+        steps += wider_inputs(root, target)
     return after(root, steps, rounded(target))
 
 

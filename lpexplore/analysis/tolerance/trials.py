@@ -21,6 +21,7 @@ ALL_ZEROS = "all zeros"
 UNCHANGED_INPUT = "input returned unchanged"
 EAGER = "each step rounded"
 
+_ORDERS = {"in turn": orders.SEQUENTIAL, "by lanes": orders.WARP}
 _SAMPLE_WORK = 1 << 20
 _POINTS_SHOWN = 1500
 
@@ -158,9 +159,9 @@ def _kernels(
     float32 = planting.with_rounded_steps(root, FLOAT32, inside_calls=True, scalars=True)
     if not has_sums:
         yield "float32", None, float32
-    for order in (orders.SEQUENTIAL, orders.WARP) if has_sums else ():
+    for how, order in _ORDERS.items() if has_sums else ():
         yield (
-            f"float32 sums, {order.description}",
+            f"float32 sums {how}",
             None,
             planting.with_accumulator(float32, order, FLOAT32),
         )
@@ -168,10 +169,10 @@ def _kernels(
     if storage != FLOAT32:
         eager = planting.with_rounded_steps(root, storage, inside_calls=True, scalars=False)
         yield EAGER, None if precision.rounds_steps else "stepwise-rounding", eager
-        for order in (orders.SEQUENTIAL, orders.WARP) if has_sums else ():
+        for how, order in _ORDERS.items() if has_sums else ():
             cause = None if precision.contract == "narrow" else "narrow-accumulator"
             narrow = planting.with_accumulator(root, order, storage)
-            yield f"{storage.name} sums, {order.description}", cause, narrow
+            yield f"{storage.name} sums {how}", cause, narrow
 
     ranges = survey(root)
     if too_large := [n for n in planting.intermediates(root) if ranges[n].overflows(storage)]:

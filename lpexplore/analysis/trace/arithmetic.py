@@ -52,6 +52,10 @@ def power(base: Node, exponent: Node) -> Node:
         return elementwise("number", base)
     if exponent.scalar == 2:
         return square(base)
+    if exponent.scalar == 3:  # kernels multiply these out, and may round in between
+        return elementwise("multiply", square(base), base)
+    if exponent.scalar == 4:
+        return square(square(base))
     if exponent.scalar == 0.5:
         return sqrt(base)
     return elementwise("power", base, exponent)
