@@ -41,7 +41,7 @@ class Node:
     name: str = ""  # of an input
     call: Call | None = None
     ends_call: bool = False  # the result that the call returned, as eager code would store it
-    padded: bool = False  # a sum whose terms were filled up with zeros
+    synthetic: bool = False  # a sum made by tracing, whose terms are not a loop of the formula
     folded_from: float = 0.0  # of a constant: the size of the scalars that cancelled into it
     size: int = field(init=False)
 
@@ -92,6 +92,18 @@ def final_nodes(root: Node) -> set[Node]:
         passes_on = node.op in MOVES or node.op == "where"
         (final if passes_on and node not in computed_with else computed_with).update(node.args)
     return final - computed_with
+
+
+def same_value(a: Node, b: Node, depth: int = 8) -> bool:
+    """Whether two nodes are one expression, written twice."""
+    if a is b or (a.scalar is not None and a.scalar == b.scalar):
+        return True
+    alike = (a.op, a.shape, a.axes) == (b.op, b.shape, b.axes) and a.data is None and b.data is None
+    return (
+        alike
+        and depth > 0
+        and all(same_value(*pair, depth - 1) for pair in zip(a.args, b.args, strict=True))
+    )
 
 
 def constant(value: Any) -> Node:

@@ -64,7 +64,9 @@ class Report(Shown):
         label = f"{self.verdict} ({self.causes[0]})" if self.findings else self.verdict
         origin = f", on the {self.backend} back end" if self.backend else ""
         if self.errors is None:
-            return f"{label}{origin}: {self.findings[0].evidence}"
+            # A kernel fault's own text names its kind and its back end.
+            lead = label + origin if self.causes[0] == "exception" else self.verdict
+            return f"{lead}: {self.findings[0].evidence}"
         elements = counted(self.errors.count, "element")
         if self.output is not None:
             elements += f" of output {self.output}"

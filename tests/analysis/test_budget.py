@@ -72,6 +72,15 @@ def test_a_comparison_too_close_to_call_allows_both_branches():
     assert not lp.check(np.array([8, 8], F16), formula, x).ok
 
 
+def test_the_only_candidate_for_a_maximum_is_surely_it():
+    def formula(x):
+        return 1.0 * (x / 3 == (x / 3).max(-1)[:, None])
+
+    x = np.array([[1, 2, 3], [5, 5, 1]], F16)
+    assert lp.check(np.array([[0, 0, 1], [1, 0, 0]], F16), formula, x).ok
+    assert lp.check(np.zeros((2, 3), F16), formula, x).failures == 1
+
+
 def test_a_comparison_of_inputs_is_never_in_doubt():
     x = np.array([0.5, 0.0], F16)
     assert lp.check(np.array([False, True]), lambda x: x < 0.5, x).ok

@@ -148,6 +148,11 @@ def _decided_by(decisive: float) -> Callable[..., Any]:
     return carried
 
 
+def _sure_if_alone(result: Ball, is_extreme: Ball, contenders: Ball) -> Any:
+    """In x == x.max(), one element is the maximum. If only one can be, it surely is."""
+    return _scaled(contenders.value + contenders.spread > 2.5, is_extreme.radius)
+
+
 def _where(result: Ball, condition: Ball, a: Ball, b: Ball) -> Any:
     if condition.radius is None and a.radius is None and b.radius is None:
         return None
@@ -210,6 +215,7 @@ RULES = {
     "where": Rule(np.where, _where),
     **{name: Rule(_as_number(getattr(np, name)), _too_close_to_call) for name in COMPARISONS},
     **{name: Rule(_as_number(getattr(np, name)), _unbounded) for name in CLASS_TESTS},
+    "sure_if_alone": Rule(lambda is_extreme, contenders: is_extreme, _sure_if_alone),
     "logical_and": Rule(np.minimum, _decided_by(0.0)),
     "logical_or": Rule(np.maximum, _decided_by(1.0)),
     "logical_xor": Rule(_as_number(np.not_equal), _either),

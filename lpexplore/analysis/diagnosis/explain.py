@@ -93,7 +93,8 @@ class _Inquiry:
             return Diagnosis("bug", (), f"{where} Rounding does not follow such a pattern.", "")
         if beyond:
             where += f" No contract allows the error in {counted(beyond, 'element')}."
-        step = steps.describe(self.sample, self.ranges, "", None)
+        # No step's rounding is to blame for an error that no contract allows.
+        step = "" if beyond else steps.describe(self.sample, self.ranges, "", None)
         return Diagnosis("bug" if beyond else "unexplained", (), where.strip(), step)
 
     def _follows_indices(self) -> bool:

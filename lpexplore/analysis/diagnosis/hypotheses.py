@@ -140,7 +140,7 @@ def _narrow_accumulators(case: Case, target: Format, extra: float) -> Iterator[H
         yield hypothesis(partial(planting.with_accumulator, root, order, target), cost, longest)
         if has_other_steps:
             yield hypothesis(partial(eager, order), cost + 1, longest)
-        if order.rarity <= 1 and not longest.padded:
+        if order.rarity <= 1 and not longest.synthetic:
             for (alone,) in _together_and_alone(sums)[1:]:
                 build = partial(planting.with_accumulator, root, order, target, [alone])
                 yield hypothesis(build, cost + 2, alone)
@@ -175,6 +175,8 @@ def located_gaps(case: Case) -> Iterator[Hypothesis]:
 
 def _without(span: slice, length: int) -> str:
     start, stop, _ = span.indices(length)
+    if length == 1:
+        return "without the only term of its sum"
     many = f" {stop - start:,}" if stop - start > 1 else ""
     if stop == length or start == 0:
         return f"without the {'last' if stop == length else 'first'}{many} of its {length:,} terms"

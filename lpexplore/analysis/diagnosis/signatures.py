@@ -142,7 +142,7 @@ def unknown_order(case: Case) -> tuple[str, Node] | None:
             f"the result falls short just as a {storage.name} accumulator does in any order",
             longest,
         )
-    if longest.padded and _errors_track(case, case.loosest.ball, runs[0]):
+    if longest.synthetic and _errors_track(case, case.loosest.ball, runs[0]):
         return (
             f"errors grow with the number of terms just as a {storage.name} accumulator's do",
             longest,

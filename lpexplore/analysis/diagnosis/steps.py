@@ -12,7 +12,7 @@ from lpexplore.formats import FLOAT32
 
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "product": "*", "divide": "/"}
 _INFIX |= {"power": "**", "matmul": "@", "less": "<", "greater": ">", "not_equal": "!="}
-_UNSEEN = graph.MOVES | {"terms", "number"}
+_UNSEEN = graph.MOVES | {"terms", "number", "sure_if_alone"}
 _MOST_STEPS_TRIED = 24
 
 

@@ -141,7 +141,7 @@ def with_accumulator(
 def loops(root: Node) -> list[Node]:
     """The nodes that go through a list of terms, and so can leave some out."""
     kinds = graph.SUMS | graph.REDUCTIONS | {"terms"}
-    return [n for n in graph.walk(root) if n.op in kinds and not n.padded and loop_length(n) > 1]
+    return [n for n in graph.walk(root) if n.op in kinds and not n.synthetic and loop_length(n)]
 
 
 def loop_length(node: Node) -> int:
@@ -185,7 +185,7 @@ def factors(root: Node) -> dict[float, list[Node]]:
 
 def counts(root: Node) -> dict[float, list[Node]]:
     """The factors that are n or 1/n for a number of terms n, give or take one."""
-    lengths = {loop_length(node) + step for node in loops(root) for step in (-1, 0, 1)} - {1}
+    lengths = {loop_length(node) + step for node in loops(root) for step in (-1, 0, 1)} - {0, 1}
     return {
         value: nodes
         for value, nodes in factors(root).items()

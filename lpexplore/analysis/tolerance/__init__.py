@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lpexplore.analysis.budget import CONTRACTS, Precision, evaluate
-from lpexplore.analysis.tolerance.fitting import tightest_pair
+from lpexplore.analysis.tolerance.fitting import tightest_gradient_limit, tightest_pair
 from lpexplore.analysis.tolerance.result import Tolerance
 from lpexplore.analysis.tolerance.trials import run_trials
 from lpexplore.analysis.trace import trace
@@ -35,7 +35,8 @@ def suggest(
     balls = [evaluate(root, precision) for root in roots]
     atol, rtol = tightest_pair(balls, result)
     trials, overflows = run_trials(roots, balls, list(traced.leaves), result, precision)
-    return Tolerance(atol, rtol, result.name, contract, trials, (atol, rtol), overflows)
+    limit = tightest_gradient_limit(balls, result)
+    return Tolerance(atol, rtol, result.name, contract, trials, (atol, rtol), limit, overflows)
 
 
 def audit(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lpexplore.analysis.budget import Ball
+from lpexplore.analysis.rules import gradient_scale
 from lpexplore.formats import Format
 
 _ENOUGH_TO_GENERALISE = 32
@@ -24,13 +25,28 @@ def tightest_pair(balls: Sequence[Ball], result: Format) -> tuple[float, float]:
     return max(atol for atol, _ in pairs), max(rtol for _, rtol in pairs)
 
 
+def tightest_gradient_limit(balls: Sequence[Ball], result: Format) -> float:
+    """The budget on these very inputs, as a limit on error relative to `gradient_scale`."""
+    limit = 0.0
+    for value, radius in (_bounded(ball, result) for ball in balls):
+        allowed = (
+            radius + result.unit_roundoff * (np.abs(value) + radius) + result.min_subnormal / 2
+        )
+        limit = np.max(allowed / gradient_scale(np.abs(value)), initial=limit)
+    return round_up(float(limit))
+
+
+def _bounded(ball: Ball, result: Format) -> tuple[np.ndarray, np.ndarray]:
+    usable = (ball.magnitude <= result.max) & np.isfinite(ball.radii)
+    return np.asarray(ball.value)[usable], ball.radii[usable]
+
+
 def _covering(ball: Ball, result: Format) -> tuple[float, float]:
     """Split the radius into a part that scales with the value and a part that does not.
 
     The second goes into atol in full, since on fresh inputs any element may cancel to zero.
     """
-    usable = (ball.magnitude <= result.max) & np.isfinite(ball.radii)
-    value, radius = np.asarray(ball.value)[usable], ball.radii[usable]
+    value, radius = _bounded(ball, result)
     magnitude, unit = np.abs(value), result.unit_roundoff
     margin = 1 + unit + 4 / math.sqrt(max(value.size, 1))  # a small sample understates the extremes
 

@@ -13,11 +13,9 @@ from lpexplore.analysis.rules import (
     GradientLimit,
     Linear,
     Test,
-    gradient_scale,
     rules_for,
 )
 from lpexplore.analysis.tolerance.assertions import assertion
-from lpexplore.analysis.tolerance.fitting import round_up
 from lpexplore.analysis.tolerance.trials import ALL_ZEROS, EAGER, UNCHANGED_INPUT, Trial
 from lpexplore.display import Block, Code, Headline, Shown, Table, counted
 from lpexplore.storage import plain
@@ -47,6 +45,7 @@ class Tolerance(Shown):
     contract: str
     trials: tuple[Trial, ...]
     suggested: tuple[float, float]
+    tightest_gradient_limit: float
     overflows: int = 0  # elements whose true value is too large for the dtype
 
     def at(self, atol: float, rtol: float) -> "Tolerance":
@@ -90,14 +89,6 @@ class Tolerance(Shown):
     @property
     def rules(self) -> tuple[RuleOutcome, ...]:
         return tuple(self._under(*rule) for rule in rules_for(self.dtype).items())
-
-    @property
-    def tightest_gradient_limit(self) -> float:
-        """The suggested pair as a limit on relative error, as Paddle's gradient tests have."""
-        atol, rtol = self.suggested
-        magnitudes = self.trials[0].magnitude
-        scales = gradient_scale(magnitudes)
-        return round_up(float(((atol + rtol * magnitudes) / scales).max()))
 
     def gradient_limits(self, limits: Iterable[float]) -> Table:
         outcomes = (self._under(f"{limit:g}", GradientLimit(limit)) for limit in limits)

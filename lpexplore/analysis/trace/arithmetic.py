@@ -1,13 +1,14 @@
 """NumPy's elementwise functions in terms of the graph's primitives."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lpexplore.analysis.budget.elementwise import CLASS_TESTS, COMPARISONS, RULES
-from lpexplore.analysis.graph import Node, constant, elementwise
+from lpexplore.analysis.graph import Node, constant, elementwise, reduction, same_value
 from lpexplore.analysis.trace.errors import unsupported
 from lpexplore.formats import is_floating
 
@@ -47,6 +48,27 @@ def where(condition: Node, a: Node, b: Node) -> Node:
     return elementwise("where", truth(condition), a, b, is_bool=a.is_bool and b.is_bool)
 
 
+def equal(a: Node, b: Node) -> Node:
+    """Gradients of max pick an element by x == x.max(), which rounding alone cannot make false."""
+    comparison = elementwise("equal", a, b, is_bool=True)
+    for terms, other in ((a, b), (b, a)):
+        extreme = other
+        while extreme.op == "reshape":
+            extreme = extreme.args[0]
+        lines_up = (
+            extreme.size == 1 or extreme.shape == (1,) * (terms.ndim - other.ndim) + other.shape
+        )
+        if (
+            extreme.op in ("max", "min")
+            and lines_up
+            and comparison.shape == terms.shape
+            and same_value(extreme.args[0], terms)
+        ):
+            contenders = replace(reduction("sum", comparison, extreme.axes), synthetic=True)
+            return elementwise("sure_if_alone", comparison, contenders, is_bool=True)
+    return comparison
+
+
 def power(base: Node, exponent: Node) -> Node:
     if exponent.scalar == 1:
         return elementwise("number", base)
@@ -83,8 +105,7 @@ def cast(x: Node, dtype: Any, call: str) -> Node:
 
 
 def _logaddexp(a: Node, b: Node) -> Node:
-    equal = elementwise("equal", a, b, is_bool=True)  # -inf twice must not become NaN
-    gap = where(equal, constant(0.0), absolute(subtract(a, b)))
+    gap = where(equal(a, b), constant(0.0), absolute(subtract(a, b)))  # -inf twice is no NaN
     return add(maximum(a, b), elementwise("log1p", exp(elementwise("negative", gap))))
 
 
@@ -106,6 +127,7 @@ UFUNCS: dict[str, Callable[..., Node]] = {
     **{name: partial(elementwise, name, is_bool=True) for name in (*COMPARISONS, *CLASS_TESTS)},
     **{name: partial(logical, name) for name in _LOGICAL},
     **{name: partial(_bitwise, op) for name, op in zip(_BITWISE, _LOGICAL, strict=True)},
+    "equal": equal,
     "add": add,
     "multiply": multiply,
     "maximum": maximum,

@@ -144,7 +144,9 @@ def _sum_by_id(terms: Node, ids: np.ndarray, shape: graph.Shape) -> Node:
             gathered[~filled] = 0
             return gathered
 
-        sums.append(replace(graph.reduction("sum", graph.move(gather, terms), (1,)), padded=True))
+        sums.append(
+            replace(graph.reduction("sum", graph.move(gather, terms), (1,)), synthetic=True)
+        )
 
     def scatter(*parts: np.ndarray) -> np.ndarray:
         result = np.zeros(shape, parts[0].dtype)
