@@ -39,7 +39,7 @@ def fault_addresses(num_rows: int, widths: Sequence[int], dtype: str) -> Grid:
         ids=ids,
     )
     cells = [
-        [point.fault and point.fault.offset for point in points.select(width=width)]
+        [point.fault.offset if point.fault else None for point in points.select(width=width)]
         for width in widths
     ]
     title = f"The byte at which one lookup faults; blank if it does not ({dtype}, cpu back end)"
