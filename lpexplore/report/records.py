@@ -12,6 +12,7 @@ from lpexplore.limits import require_choice
 from lpexplore.report import RECORD_MIME_TYPE
 from lpexplore.report.cases import verdict_label
 from lpexplore.storage import plain
+from lpexplore.study import Sweep
 
 _LONGEST_SUMMARY = 300
 
@@ -96,6 +97,8 @@ def _summary(result: Any) -> str:
 
 def _mention(item: Any) -> str:
     """One of several results on a line."""
+    if isinstance(item, Sweep):
+        return max((point.report.verdict for point in item), key=VERDICTS.index, default="empty")
     report = getattr(item, "report", item)  # a sweep's point holds one
     if isinstance(report, Report):
         return verdict_label(report.verdict, report.causes)
