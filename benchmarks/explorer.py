@@ -61,8 +61,9 @@ _STOPWATCH = """() => {
   document.addEventListener("load", ({ target }) => {
     const watch = window.watch;
     if (!watch || target.tagName !== "IMG") return;
+    const name = target.closest(".lp-picture")?.className;
     requestAnimationFrame(() => {
-      if (!watch.shown.has(target.alt)) watch.shown.set(target.alt, performance.now());
+      if (!watch.shown.has(name)) watch.shown.set(name, performance.now());
     });
   }, true);
 }"""

@@ -7,7 +7,7 @@ from PIL import Image
 
 import lpexplore as lp
 from lpexplore.figures import png
-from tests.browser.lab import LAPTOP, chromium, jupyter_lab, wait_for_map
+from tests.browser.lab import LAPTOP, chromium, jupyter_lab, picture, wait_for_map
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
@@ -21,6 +21,7 @@ def explorer() -> bytes:
         page = browser.new_page(viewport={**LAPTOP, "height": 1600}, device_scale_factor=1.5)
         lab.open(page, "embedding", _NOTEBOOK)
         wait_for_map(page)
+        picture(page, "map").locator("img").wait_for()
         page.wait_for_function("[...document.images].every((image) => image.complete)")
         code = page.locator(".jp-InputArea-editor").first.bounding_box()
         panels = page.locator(".lp-panels").bounding_box()
@@ -44,8 +45,8 @@ def fault_map() -> bytes:
 
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
-    for name, picture in (("embedding-bug.png", fault_map), ("explorer.png", explorer)):
-        Image.open(io.BytesIO(picture())).convert("RGB").save(IMAGES / name, optimize=True)
+    for name, take in (("embedding-bug.png", fault_map), ("explorer.png", explorer)):
+        Image.open(io.BytesIO(take())).convert("RGB").save(IMAGES / name, optimize=True)
         print(IMAGES / name)
 
 

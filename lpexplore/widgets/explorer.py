@@ -26,6 +26,7 @@ from lpexplore.widgets.picture import PanelPicture
 from lpexplore.widgets.sweep_map import SweepMap
 
 _PANEL_HEIGHT = 300
+_PANELS = ("map", "cloud", "histogram", "location")
 _OVERLAYS = ("dtype", "variant")
 
 
@@ -57,7 +58,7 @@ class Explorer(Board):
         self.controls = {each.description: each for each in views}
         self.controls |= {name: each.control for name, each in self._axes.items()}
 
-        self._pictures = [PanelPicture(self.headless, _PANEL_HEIGHT) for _ in range(4)]
+        self._pictures = [PanelPicture(name, self.headless, _PANEL_HEIGHT) for name in _PANELS]
         map_picture, self._cloud, self._histogram, self._location = self._pictures
         self._map = SweepMap(op, map_picture, lambda values: self.set(**values))
         self._cloud.on("drag", lambda *at: self.move(dragged(self._atol, self._rtol, *at)))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
+import ipywidgets
 import traitlets
 from PIL import Image
 
@@ -15,37 +16,44 @@ from lpexplore.figures.style import SHARPNESS
 PANEL_WIDTH = 480
 
 
-class Picture(anywidget.AnyWidget):
-    _esm = Path(__file__).with_name("picture.js").read_text(encoding="utf-8")
+class Pointer(anywidget.AnyWidget):
+    """Reports clicks or drags. It needs no update from the kernel, and so does not hold the image:
+    an anywidget that takes a busy browser over two seconds to load ignores updates for good.
+    """
 
-    jpeg = traitlets.Bytes().tag(sync=True)
-    alt = traitlets.Unicode().tag(sync=True)
-    width = traitlets.Int().tag(sync=True)
-    gesture = traitlets.Enum(["none", "click", "drag"], "none").tag(sync=True)
-    # Shares of the width and height, and a count so that the same place twice is a change.
+    _esm = Path(__file__).with_name("pointer.js").read_text(encoding="utf-8")
+
+    gesture = traitlets.Enum(["click", "drag"]).tag(sync=True)
+    # Shares of the width and height, and the time so that the same place twice is a change.
     # Unlike custom messages, changes of a trait are merged while the kernel is busy.
-    pointer = traitlets.List(traitlets.Float()).tag(sync=True)
+    place = traitlets.List(traitlets.Float()).tag(sync=True, echo_update=False)
 
-    def __init__(self, headless: bool, **traits: Any) -> None:
-        super().__init__(**traits)
-        self.image: Image.Image | None = None
+
+class Picture(ipywidgets.Box):
+    def __init__(self, headless: bool) -> None:
         self.headless = headless
+        self.image: Image.Image | None = None
+        self.view = ipywidgets.Image(format="jpeg", width=0)
+        super().__init__([self.view], _dom_classes=["lp-picture"])
 
-    def show(self, image: Image.Image | None, alt: str = "") -> None:
+    def show(self, image: Image.Image | None) -> None:
         self.image = image
         if not self.headless:
-            with self.hold_sync():
-                self.jpeg = encode(image, quickly=True) if image else b""
-                self.width, self.alt = round(image.width / SHARPNESS) if image else 0, alt
+            with self.view.hold_sync():
+                self.view.value = encode(image, quickly=True) if image else b""
+                self.view.width = round(image.width / SHARPNESS) if image else 0
 
 
 class PanelPicture(Picture):
-    def __init__(self, headless: bool, height: int) -> None:
+    def __init__(self, name: str, headless: bool, height: int) -> None:
         super().__init__(headless)
+        self.add_class(f"lp-{name}")
+        self.title = ""
         self.canvas = Canvas(PANEL_WIDTH, height)
 
     def draw(self, panel: Panel) -> None:
-        self.show(self.canvas.draw(panel), panel.frame.title)
+        self.title = panel.frame.title
+        self.show(self.canvas.draw(panel))
 
     def on(self, gesture: str, handler: Callable[[float, float], None]) -> None:
         """Call `handler` with the data coordinates of a click or a drag inside the axes."""
@@ -54,5 +62,6 @@ class PanelPicture(Picture):
             if place := self.canvas.locate(*change.new[:2]):
                 handler(*place)
 
-        self.gesture = gesture
-        self.observe(pointed, "pointer")
+        pointer = Pointer(gesture=gesture)
+        pointer.observe(pointed, "place")
+        self.children = [self.view, pointer]

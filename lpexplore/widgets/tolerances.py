@@ -10,6 +10,7 @@ from lpexplore.widgets.board import Board, Passage, Still, box, text_widget, ver
 from lpexplore.widgets.controls import dragged, tolerance_dial, tolerance_of
 from lpexplore.widgets.picture import PanelPicture
 
+_PANELS = ("cloud", "outcomes")
 _PANEL_HEIGHT = 400
 
 
@@ -20,7 +21,7 @@ class ToleranceExplorer(Board):
         self._atol = tolerance_dial("atol", tolerance.atol if atol is None else atol)
         self._rtol = tolerance_dial("rtol", tolerance.rtol if rtol is None else rtol)
         self.controls = {"atol": self._atol, "rtol": self._rtol}
-        self._pictures = [PanelPicture(self.headless, _PANEL_HEIGHT) for _ in range(2)]
+        self._pictures = [PanelPicture(name, self.headless, _PANEL_HEIGHT) for name in _PANELS]
         self._pictures[0].on("drag", lambda *at: self.move(dragged(self._atol, self._rtol, *at)))
         self._details = text_widget("lp-result")
         children = [

@@ -127,8 +127,8 @@ def dial(scope: Page | Locator, name: str) -> Locator:
     return scope.locator(f".lp-dial:has(label:text-is('{name}'))")
 
 
-def picture(scope: Page | Locator, title: str) -> Locator:
-    return scope.get_by_alt_text(title, exact=True)
+def picture(scope: Page | Locator, name: str) -> Locator:
+    return scope.locator(f".lp-picture.lp-{name}")
 
 
 def wait_for_map(scope: Page | Locator) -> None:

@@ -96,7 +96,7 @@ def assert_renders_alone(browser, path):
 
 
 def test_a_slider_changes_the_picture(embedding):
-    histogram = picture(embedding, "Distribution of errors")
+    histogram = picture(embedding, "histogram").locator("img")
     source, before = histogram.get_attribute("src"), pixels(histogram)
     dial(embedding, "width").locator(".noUi-handle").press("ArrowRight")
     expect(embedding.locator(".lp-verdict")).to_contain_text("bug (misaligned)")
@@ -105,7 +105,7 @@ def test_a_slider_changes_the_picture(embedding):
 
 
 def test_a_click_on_the_map_opens_that_case(embedding):
-    verdicts = picture(embedding, "Verdicts nearby")
+    verdicts = picture(embedding, "map").locator(".lp-pointer")
     verdicts.click(position=at(verdicts, 0.88, 0.35))  # the top right of 4 by 2 cells
     expect(dial(embedding, "width").locator("input")).to_have_value("33")
     expect(dial(embedding, "num_rows").locator("input")).to_have_value("18")
@@ -116,7 +116,7 @@ def test_a_click_on_the_map_opens_that_case(embedding):
 def test_a_size_that_cannot_fit_is_refused_in_place(embedding):
     type_in(embedding, "width", "1000000000000")
     expect(embedding.locator(".lp-verdict")).to_contain_text("GiB of memory")
-    expect(picture(embedding, "Distribution of errors")).to_be_hidden()
+    expect(picture(embedding, "histogram")).to_be_hidden()
 
 
 def test_the_saved_page_renders_with_no_request(embedding, lab, browser):
@@ -134,7 +134,8 @@ def test_an_exported_notebook_renders_with_no_request(notebook, lab, browser, tm
 
 def test_dragging_over_the_cloud_moves_the_tolerance(notebook):
     board = notebook.nth(1)
-    cloud, atol = picture(board, "Errors against float64"), dial(board, "atol").locator("input")
+    cloud = picture(board, "cloud").locator(".lp-pointer")
+    atol = dial(board, "atol").locator("input")
     before, verdict = atol.input_value(), board.locator(".lp-verdict").inner_text()
     cloud.drag_to(cloud, source_position=at(cloud, 0.2, 0.6), target_position=at(cloud, 0.2, 0.4))
     expect(atol).not_to_have_value(before)

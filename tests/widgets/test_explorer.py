@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import lpexplore as lp
+from lpexplore.widgets.picture import PanelPicture
 from tests.figures.subjects import blend, formula, sound
 
 SMALL_MAP = {"n": [7, 8, 9], "m": [5, 6]}
@@ -33,7 +34,7 @@ def descendants(widget):
 
 
 def pictures(explorer):
-    return {each.alt: each for each in descendants(explorer) if hasattr(each, "jpeg")}
+    return {w.title: w.view for w in descendants(explorer) if isinstance(w, PanelPicture)}
 
 
 def text(explorer):
@@ -65,11 +66,11 @@ def test_controls_come_from_the_operator_and_none_is_an_output(explore):
 
 def test_the_verdict_and_the_pictures_follow_the_controls(explore):
     explorer = explore(m=[60])
-    before = pictures(explorer)["Distribution of errors"].jpeg
+    before = pictures(explorer)["Distribution of errors"].value
     assert "rounding: 480 elements" in text(explorer)
     explorer.set(variant="stepwise")
     assert "imprecise (stepwise-rounding)" in text(explorer)
-    assert pictures(explorer)["Distribution of errors"].jpeg != before
+    assert pictures(explorer)["Distribution of errors"].value != before
     explorer.set(variant="faulting", n=7)
     assert "bug (misaligned)" in text(explorer) and "Where the kernel faulted" in pictures(explorer)
 
@@ -80,11 +81,11 @@ def test_the_tolerance_redraws_one_picture_and_runs_nothing(explore):
     explorer.set(variant="counted")
     explorer.wait()
     calls.clear()
-    before = {title: picture.jpeg for title, picture in pictures(explorer).items()}
+    before = {title: picture.value for title, picture in pictures(explorer).items()}
     explorer.set(atol=1e-7)
     explorer.wait()
     changed = [
-        title for title, picture in pictures(explorer).items() if picture.jpeg != before[title]
+        title for title, picture in pictures(explorer).items() if picture.value != before[title]
     ]
     assert changed == ["Error against magnitude"] and not calls
 
