@@ -6,8 +6,8 @@ from lpexplore import ops
 from lpexplore.charts import Curves, Grid
 from lpexplore.formats import format_of
 from lpexplore.limits import require_memory
+from lpexplore.ops.arguments import real, whole
 from lpexplore.rounding import round_to, widen
-from lpexplore.study.axes import whole_number
 
 _WEIGHTS = 1024
 _LEARNING_RATES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
@@ -42,7 +42,7 @@ def drift(
     dtype: str = "bfloat16", lr: float = 1e-3, steps: int = 300, weight: float = 1.0, seed: int = 0
 ) -> list[Curves]:
     """Equal weights under a gradient of 1: their mean in each variant, and their error."""
-    steps = whole_number("steps", steps, 1)
+    steps, weight = whole("steps", steps, 1), real("weight", weight)
     require_memory(steps * _WEIGHTS * _BYTES_A_WEIGHT_AND_STEP, f"a run of {steps:,} steps")
     start = round_to(np.full(_WEIGHTS, weight), dtype)
     grads = [round_to(np.ones(_WEIGHTS), dtype)] * steps

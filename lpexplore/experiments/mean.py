@@ -5,6 +5,7 @@ import numpy as np
 from lpexplore import ops
 from lpexplore.analysis.compare import compare
 from lpexplore.charts import Curves
+from lpexplore.ops.arguments import real
 from lpexplore.rounding import round_to
 
 # A power of two would divide exactly. These end just past 2^25, where 1/n is zero in float16.
@@ -13,6 +14,7 @@ _LENGTHS = tuple(3 * 4**power for power in range(13))
 
 def gradient_error(loss_scale: float = 1.0) -> Curves:
     """The relative error of loss_scale / n, as the backward kernel stores it, against n."""
+    loss_scale = real("loss_scale", loss_scale)
     errors = {
         dtype: [_relative_error(n, dtype, loss_scale) for n in _LENGTHS]
         for dtype in ("float16", "bfloat16")

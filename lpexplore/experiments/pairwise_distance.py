@@ -9,12 +9,15 @@ from lpexplore.analysis.compare import compare
 from lpexplore.charts import Grid
 from lpexplore.display import Table
 from lpexplore.formats import format_of
+from lpexplore.limits import require_memory
+from lpexplore.ops.arguments import real, whole
 from lpexplore.rounding import round_to, widen
 
 _LENGTHS = tuple(4**power for power in range(7))
 _SCALES = tuple(10.0**power for power in range(-6, 4))
 _PAIRS = 8
 _FEW_ULP = 4
+_BYTES_AN_ELEMENT = 64  # of the float64 formula's temporaries
 _FAILURES = ("infinite", "zero", "drifts")
 
 
@@ -51,6 +54,8 @@ def _outcome(variant: str, p: float, **axes: Any) -> str:
 
 def eps_effects(eps: float = 1e-6, n: int = 64) -> Table:
     """The distance from a vector to itself and its gradient, which only eps keeps from zero."""
+    eps, n = real("eps", eps), whole("n", n, 1)
+    require_memory(n * _BYTES_AN_ELEMENT, f"a vector of length {n:,}")
     x = np.ones(n)
     with np.errstate(invalid="ignore"):  # 0 / 0, in a branch that eps = 0 does not take
         true_gradient, _ = ops.pairwise_distance_backward.formula(np.ones(()), x, x, eps=eps)

@@ -26,7 +26,7 @@ def parse(text: str) -> Exact:
     dividend, slash, divisor = text.lower().replace("−", "-").partition("/")
     sign, word = _signed(dividend)
     if word in _WORDS and not slash:
-        return sign * _WORDS[word]
+        return math.copysign(_WORDS[word], sign)
     divisor_sign, divisor = _signed(divisor if slash else "1")
     top, bottom = _magnitude(word), _magnitude(divisor)
     if not bottom:

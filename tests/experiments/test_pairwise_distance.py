@@ -32,5 +32,11 @@ def test_only_composed_float16_loses_eps():
             assert (around + 1e-6 == around).tolist() == [False, True]
 
 
+@pytest.mark.parametrize(("name", "typed"), [("eps", "tiny"), ("n", 0), ("n", 2.5)])
+def test_a_bad_control_is_named(name, typed):
+    with pytest.raises(ValueError, match=f"^{name} "):
+        eps_effects(**{name: typed})
+
+
 def test_without_eps_there_is_no_gradient():
     assert {figure for row in eps_effects(0.0).rows[1:] for figure in row[2:]} == {0}
