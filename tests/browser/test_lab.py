@@ -99,7 +99,7 @@ def test_a_slider_changes_the_picture(embedding):
     histogram = picture(embedding, "histogram").locator("img")
     source, before = histogram.get_attribute("src"), pixels(histogram)
     dial(embedding, "width").locator(".noUi-handle").press("ArrowRight")
-    expect(embedding.locator(".lp-verdict")).to_contain_text("bug (misaligned)")
+    expect(embedding.locator(".lp-verdict")).to_contain_text("bug: misaligned")
     expect(histogram).not_to_have_attribute("src", source)
     assert pixels(histogram) != before
 
@@ -109,7 +109,7 @@ def test_a_click_on_the_map_opens_that_case(embedding):
     verdicts.click(position=at(verdicts, 0.88, 0.35))  # the top right of 4 by 2 cells
     expect(dial(embedding, "width").locator("input")).to_have_value("33")
     expect(dial(embedding, "num_rows").locator("input")).to_have_value("18")
-    expect(embedding.locator(".lp-verdict")).to_contain_text("bug (misaligned)")
+    expect(embedding.locator(".lp-verdict")).to_contain_text("bug: misaligned")
     expect(embedding.locator("pre")).to_contain_text("width=33")
 
 
@@ -129,7 +129,7 @@ def test_the_saved_page_renders_with_no_request(embedding, lab, browser):
 def test_an_exported_notebook_renders_with_no_request(notebook, lab, browser, tmp_path):
     source = lab.write("exported", EMBEDDING)
     assert main(["report", str(source), "--out", str(tmp_path)]) == 0
-    assert "bug (misaligned)" in assert_renders_alone(browser, tmp_path / "exported.html")
+    assert "bug: misaligned" in assert_renders_alone(browser, tmp_path / "exported.html")
 
 
 def test_dragging_over_the_cloud_moves_the_tolerance(notebook):

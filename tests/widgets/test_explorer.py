@@ -72,7 +72,7 @@ def test_the_verdict_and_the_pictures_follow_the_controls(explore):
     assert "imprecise (stepwise-rounding)" in text(explorer)
     assert pictures(explorer)["Distribution of errors"].value != before
     explorer.set(variant="faulting", n=7)
-    assert "bug (misaligned)" in text(explorer) and "Where the kernel faulted" in pictures(explorer)
+    assert "bug: misaligned" in text(explorer) and "Where the kernel faulted" in pictures(explorer)
 
 
 def test_the_tolerance_redraws_one_picture_and_runs_nothing(explore):
