@@ -27,7 +27,7 @@ class Call:
     """One call in the user's formula. `np.var`, for one, becomes several nodes."""
 
     name: str
-    line: int
+    line: int | None
 
 
 @dataclass(eq=False, slots=True)

@@ -68,7 +68,10 @@ class Report(Shown):
             lead = label + origin if self.causes[0] == "exception" else self.verdict
             return f"{lead}: {self.findings[0].evidence}"
         elements = counted(self.errors.count, "element")
-        if self.output is not None:
+        if self.ok and self.outputs:
+            count = sum(output.errors.count for output in self.outputs if output.errors)
+            elements = f"{counted(count, 'element')} in {counted(len(self.outputs), 'output')}"
+        elif self.output is not None:
             elements += f" of output {self.output}"
         budget = f"the {self.contract} budget"
         if self.ok:

@@ -43,6 +43,12 @@ def test_narrow_accumulators(order, dtype):
     assert order in report.findings[0].evidence
 
 
+def test_the_step_points_at_the_users_line_if_there_is_one():
+    x = uniform(1000, BF16)
+    assert f"(line {total.__code__.co_firstlineno + 1})" in lp.check(in_turn(x), total, x).step
+    assert "line" not in lp.check(in_turn(x), np.sum, x).step
+
+
 def test_a_narrow_matmul_and_cumsum():
     a, b = normal((40, 200)), normal((200, 50), seed=1)
     assert lp.check(in_turn(a[:, None] * b.T), np.matmul, a, b).causes[0] == "narrow-accumulator"

@@ -17,6 +17,8 @@ from lpexplore.analysis.graph import Node
 from lpexplore.formats import BFLOAT16, FLOAT8_E4M3FN, FLOAT16, FLOAT32, Format
 
 _MOST_SINGLE_STEPS = 16
+# (rounds inside calls, rounds scalars, cost). The last is rare, and can mimic a count off by one.
+_EAGER_STYLES = ((False, False, 0.5), (True, True, 0.5), (True, False, 0.5), (False, True, 1.5))
 _BLOCK_SIZES = [1 << power for power in range(1, 13)]
 
 
@@ -107,11 +109,11 @@ def _rounded_steps(case: Case, target: Format, extra: float) -> Iterator[Hypothe
         )
     if case.precision.rounds_steps and target == case.precision.storage:
         return
-    for inside_calls, scalars in ((False, False), (True, True), (True, False), (False, True)):
+    for inside_calls, scalars, cost in _EAGER_STYLES:
         build = partial(
             planting.with_rounded_steps, root, target, inside_calls=inside_calls, scalars=scalars
         )
-        yield hypothesis(f"with each step rounded to {target.name}", build, 0.5 + extra)
+        yield hypothesis(f"with each step rounded to {target.name}", build, cost + extra)
     steps = planting.intermediates(root) + planting.constants(root)
     for step in steps[:_MOST_SINGLE_STEPS]:
         same = [

@@ -37,7 +37,8 @@ def named(node: Node) -> str:
     if node.call is None:
         return f"`{expression(node)}`"
     inside = "" if node.ends_call else f" inside {node.call.name}"
-    return f"`{expression(node)}`{inside} (line {node.call.line})"
+    line = f" (line {node.call.line})" if node.call.line else ""
+    return f"`{expression(node)}`{inside}{line}"
 
 
 def describe(case: Case, ranges: dict[Node, Range], cause: str, step: Node | None) -> str:

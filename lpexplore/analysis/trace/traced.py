@@ -216,9 +216,10 @@ def _lowered(name: str, build: Callable[..., Any], args: Any, options: dict[str,
 def _labelled(result: Node, name: str) -> Node:
     """Credit the new nodes to this call, so that a report can point at the user's line."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith((__package__, "numpy")):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith((__name__, "numpy")):
         frame = frame.f_back
-    call, pending = Call(name, frame.f_lineno), [(result, True)]
+    is_users = frame.f_globals.get("__package__") != __package__  # the formula may be np.sum itself
+    call, pending = Call(name, frame.f_lineno if is_users else None), [(result, True)]
     while pending:
         node, ends_call = pending.pop()
         if node.call is None and node.args:
