@@ -4,14 +4,24 @@ import argparse
 import platform
 import sys
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 
 from lpexplore.parallel import cores
 from lpexplore.runtime.toolchain import cpu_name
 
-TOPICS = sorted({path.stem for path in Path(__file__).parent.glob("[!_]*.py")} - {"harness"})
+# `compare` comes last: its files push everything else out of the page cache.
+TOPICS = (
+    "check",
+    "false_alarms",
+    "rounding",
+    "cpu_backend",
+    "sweeps",
+    "explorer",
+    "reports",
+    "gpu",
+    "compare",
+)
 _HOLDS = {True: "yes", False: "**no**", None: ""}
 
 
