@@ -1,11 +1,14 @@
 """How results show themselves: one description, rendered as text or as escaped HTML."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 
 import numpy as np
+
+_SHORT_CELL = 12  # an index such as [4, 26] should not break over two lines
 
 
 def cell_text(value: Any) -> str:
@@ -57,7 +60,7 @@ class Table(Shown):
         return [row[position] for row in self.rows]
 
 
-Block = str | Headline | Code | Table  # a str is a paragraph
+Block = str | Headline | Code | Table  # a str is a paragraph, with `code` in backticks
 
 
 def _block_text(block: Block) -> str:
@@ -82,9 +85,12 @@ def _block_html(block: Block) -> str:
                 f'{caption}<table style="margin-left:0;table-layout:auto">'
                 f"<thead>{head}</thead><tbody>{body}</tbody></table>"
             )
-    return f"<p>{escape(block)}</p>"
+    return "<p>" + re.sub("`([^`]+)`", r"<code>\1</code>", escape(block)) + "</p>"
 
 
 def _row_html(tag: str, values: Sequence[Any]) -> str:
-    cells = (f'<{tag} style="text-align:left">{escape(cell_text(v))}</{tag}>' for v in values)
+    cells = []
+    for text in map(cell_text, values):
+        unbroken = ";white-space:nowrap" if len(text) <= _SHORT_CELL else ""
+        cells.append(f'<{tag} style="text-align:left{unbroken}">{escape(text)}</{tag}>')
     return f"<tr>{''.join(cells)}</tr>"

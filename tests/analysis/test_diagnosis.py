@@ -140,6 +140,14 @@ def test_only_some_steps_rounded():
     assert lp.check(top / bottom, formula, x, y).causes == ["stepwise-rounding"]
 
 
+def test_an_eps_that_vanishes_together_with_what_it_guards():
+    def formula(g):
+        return g / (np.sqrt(g * g) + 1e-8)
+
+    g = normal(300, scale=1e-3)
+    assert lp.check(in_dtype(F16, formula, g), formula, g).causes[0] == "constant-underflow"
+
+
 def test_one_small_error_is_called_thin_evidence():
     x = np.array([256, 1, 1, 1], BF16)
     report = lp.check(in_turn(x), total, x)

@@ -77,6 +77,11 @@ def _out_of_range(case: Case, ranges: dict[Node, Range]) -> Iterator[Hypothesis]
             description = f"with {nodes[0].scalar:g} rounded to {became:g} in {target.name}"
             build = partial(planting.after, root, nodes, planting.rounded(target))
             yield Hypothesis("constant-underflow", description, build)
+            if became == 0 and not np.isfinite(case.actual[case.failed]).all():
+                # An eps that guards a division matters once the rounded steps underflow too.
+                build = partial(_eager_without, build, target)
+                description += ", as each step is"
+                yield Hypothesis("constant-underflow", description, build, 1, approximate=True)
 
     for target in dict.fromkeys((storage, case.result or storage, FLOAT32)):
         subnormal = [node for node, met in ranges.items() if met.underflows(target)]
@@ -95,6 +100,10 @@ def _out_of_range(case: Case, ranges: dict[Node, Range]) -> Iterator[Hypothesis]
                 # Inside a formula, plain underflow on rounding is the likelier reading.
                 cost = 1 if what.endswith("step") else 0.5
                 yield Hypothesis("flush-to-zero", description, build, cost, first)
+
+
+def _eager_without(underflowed: Callable[[], Node], target: Format) -> Node:
+    return planting.with_rounded_steps(underflowed(), target, inside_calls=True, scalars=False)
 
 
 def _rounded_steps(case: Case, target: Format, extra: float) -> Iterator[Hypothesis]:
