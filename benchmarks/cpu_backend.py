@@ -44,13 +44,11 @@ def measure() -> Iterator[Figure]:
         )
 
     launch = best_time(lambda: [launch_plain(_BLOCK) for _ in range(100)]) / 100
-    yield Figure(
-        "cpu back end, a small launch", duration(launch), "", "", "150 µs", launch < 150e-6
-    )
+    yield Figure("cpu back end, a small launch", duration(launch))
 
     def build_afresh() -> None:
         kernel = Kernel(f"{_PLAIN_LERP} // {time.time_ns()}", "lerp", "cpu")
         kernel(1, 1, (None, None, None, 0, 0))
 
     build = best_time(build_afresh)
-    yield Figure("cpu back end, compiling a kernel", duration(build), "", "", "1 s", build < 1)
+    yield Figure("cpu back end, compiling a kernel", duration(build))

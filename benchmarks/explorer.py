@@ -5,16 +5,19 @@ way: `interact`, a new pyplot figure with constrained layout, and `plt.show`. It
 map's sweep and the tables.
 """
 
+import json
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from playwright.sync_api import Page
 
 from benchmarks.harness import Figure, duration
 from tests.browser.lab import LAPTOP, Lab, chromium, dial, jupyter_lab, wait_for_map
 
-# An operator, and the slider to move. The first is an axis of the map; the second restarts it.
-CASES = (("embedding_backward", "width"), ("lerp", "seed"))
+# An operator, the slider to move, and the pictures to wait for. `width` is an axis of the map.
+# `seed` restarts the map's sweep, which goes on in the background and ends in the same picture.
+CASE_PICTURES = ("cloud", "histogram", "location")
+CASES = (("embedding_backward", "width", ("map", *CASE_PICTURES)), ("lerp", "seed", CASE_PICTURES))
 KEYS = (["ArrowRight"] * 4 + ["ArrowLeft"] * 4) * 2
 WARM_UP = ["ArrowRight", "ArrowLeft"]
 
@@ -61,7 +64,8 @@ _STOPWATCH = """() => {
   document.addEventListener("load", ({ target }) => {
     const watch = window.watch;
     if (!watch || target.tagName !== "IMG") return;
-    const name = target.closest(".lp-picture")?.className;
+    const classes = target.closest(".lp-picture")?.className;
+    const name = classes?.match(/lp-(?!picture)(\\w+)/)[1] ?? "peer";
     requestAnimationFrame(() => {
       if (!watch.shown.has(name)) watch.shown.set(name, performance.now());
     });
@@ -71,13 +75,13 @@ _STOPWATCH = """() => {
 
 def measure() -> Iterator[Figure]:
     with jupyter_lab() as lab, chromium() as browser:
-        for op, slider in CASES:
+        for op, slider, pictures in CASES:
             with browser.new_page(viewport=LAPTOP) as page:
-                ours = _ours(lab, page, op, slider)
+                ours = _ours(lab, page, op, slider, pictures)
             with browser.new_page(viewport=LAPTOP) as page:
                 peer = _peer(lab, page, op, slider)
             yield Figure(
-                f"explorer of {op}: `{slider}` slider to four new pictures, median",
+                f"explorer of {op}: `{slider}` slider to {len(pictures)} new pictures, median",
                 duration(ours),
                 "interact and plt.show",
                 f"{duration(peer)} ({peer / ours:.1f} times as long)",
@@ -86,11 +90,11 @@ def measure() -> Iterator[Figure]:
             )
 
 
-def _ours(lab: Lab, page: Page, op: str, slider: str) -> float:
+def _ours(lab: Lab, page: Page, op: str, slider: str, pictures: Sequence[str]) -> float:
     lab.open(page, f"ours-{op}", _OURS.format(op=op))
     wait_for_map(page)
     dial(page, slider).locator(".noUi-handle").focus()
-    return _median_seconds(page, pictures=4, settle=wait_for_map)
+    return _median_seconds(page, pictures, settle=wait_for_map)
 
 
 def _peer(lab: Lab, page: Page, op: str, slider: str) -> float:
@@ -98,16 +102,17 @@ def _peer(lab: Lab, page: Page, op: str, slider: str) -> float:
     lab.open(page, f"peer-{op}", source)
     page.wait_for_selector(".widget-output img")
     page.locator(".noUi-handle").focus()
-    return _median_seconds(page, pictures=1, settle=lambda page: None)
+    return _median_seconds(page, ["peer"], settle=lambda page: None)
 
 
-def _median_seconds(page: Page, pictures: int, settle: Callable[[Page], None]) -> float:
+def _median_seconds(page: Page, pictures: Sequence[str], settle: Callable[[Page], None]) -> float:
     page.evaluate(_STOPWATCH)
-    times = []
+    times, names = [], json.dumps(pictures)
     for key in WARM_UP + KEYS:
         page.keyboard.press(key)
-        page.wait_for_function(f"watch.shown.size === {pictures}", polling=100)
-        times.append(page.evaluate("Math.max(...watch.shown.values()) - watch.start") / 1000)
+        page.wait_for_function(f"{names}.every((name) => watch.shown.has(name))", polling=100)
+        last = f"Math.max(...{names}.map((name) => watch.shown.get(name)))"
+        times.append(page.evaluate(f"{last} - watch.start") / 1000)
         page.wait_for_timeout(300)
         settle(page)
     return statistics.median(times[len(WARM_UP) :])
