@@ -23,10 +23,13 @@ def outside(
     """
     if result is None:
         return ~(np.abs(actual - ball.value) <= ball.spread)
-    failed = np.asarray(round_values(ball.value, result, mode) != actual)
-    if failed.any():  # usually a handful: the rest equal the correctly rounded value
-        value = np.asarray(ball.value)[failed]
-        with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
+        # Two quick tests leave a handful: inside the ball itself, or equal to the rounded value.
+        failed = np.asarray(~(np.abs(actual - ball.value) < ball.spread))
+        if failed.any():
+            failed &= round_values(ball.value, result, mode) != actual
+        if failed.any():
+            value = np.asarray(ball.value)[failed]
             failed[failed] = ~_reachable(actual[failed], value, ball.radii[failed], result, mode)
     return failed
 
