@@ -11,9 +11,14 @@ from lpexplore.analysis.errors import Errors
 from lpexplore.analysis.rules import within
 from lpexplore.arrays.layout import pieces
 from lpexplore.display import Block, Headline, Shown, Table, counted
+from lpexplore.formats import is_floating
 from lpexplore.parallel import map_on_cores
 
 _PIECE = 1 << 16  # elements at a time, since a dump may be larger than memory
+_SWAPPED = (
+    "ACTUAL has a wider format than EXPECTED, and the ULPs are ACTUAL's. "
+    "The result to be judged comes first: are the files swapped?"
+)
 _NO_VERDICT = (
     "Two arrays show how large the error is, where it sits and whether it is biased. They cannot "
     "give a verdict on rounding or bug: `lpexplore check` can, from the inputs and the formula."
@@ -26,6 +31,7 @@ class Comparison(Shown):
     names: Sequence[str]  # of `errors.outputs`
     tolerance: tuple[float, float] | None
     outside: int | None
+    looks_swapped: bool
 
     @classmethod
     def of(
@@ -37,14 +43,16 @@ class Comparison(Shown):
         actual, expected = pairs[""] if "" in pairs else zip(*pairs.values(), strict=True)
         errors = compare(actual, expected, dtype=dtype)
         outside = tolerance and sum(_count_outside(*pair, *tolerance) for pair in pairs.values())
-        return cls(errors, list(filter(None, pairs)), tolerance, outside)
+        swapped = all(_is_finer(ours.dtype, theirs.dtype) for ours, theirs in pairs.values())
+        return cls(errors, list(filter(None, pairs)), tolerance, outside, swapped)
 
     @property
     def ok(self) -> bool:
         return not self.outside
 
     def blocks(self) -> Sequence[Block]:
-        blocks = [*self._outcome(), *self.errors.blocks()]
+        warning = [_SWAPPED] if self.looks_swapped else []
+        blocks = [*self._outcome(), *warning, *self.errors.blocks()]
         if self.names:
             figures = ("dtype", "max_ulp", "bias_ulp", "max_abs", "nonfinite_mismatches")
             rows = [
@@ -71,6 +79,10 @@ class Comparison(Shown):
             "ok": self.ok,
         }
         return {**self.errors.to_record(), "names": self.names, "tolerance": tolerance}
+
+
+def _is_finer(ours: np.dtype, theirs: np.dtype) -> bool:
+    return is_floating(ours) and is_floating(theirs) and ours.itemsize > theirs.itemsize
 
 
 def _count_outside(actual: np.ndarray, expected: np.ndarray, atol: float, rtol: float) -> int:

@@ -38,6 +38,8 @@ class Dumps:
     def read(self, argument: str) -> dict[str, np.ndarray]:
         """The arrays by name; a file of one array calls it ""."""
         path, key = _split_key(argument)
+        if not path.exists():
+            raise ValueError(f"there is no file {path}")
         loaded = load_dump(path, **self.settings(argument))
         arrays = loaded if isinstance(loaded, dict) else {"": loaded}
         if not arrays:
@@ -52,6 +54,11 @@ class Dumps:
         ours, theirs = self.read(actual), self.read(expected)
         if len(ours) == len(theirs) == 1:
             (one,), (other,) = ours.values(), theirs.values()
+            if one.size == other.size and (one.ndim == 1) != (other.ndim == 1):
+                raise ValueError(
+                    f"{actual} has shape {one.shape} and {expected} has shape {other.shape}; "
+                    "raw bytes are flat unless --shape is given"
+                )
             return {"": (one, other)}
         if ours.keys() != theirs.keys():
             raise ValueError(

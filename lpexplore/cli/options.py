@@ -6,9 +6,18 @@ from typing import Any
 
 import click
 
+
+def _page_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    """Taken for a bare flag, `--html` swallows the next file, which may be the only copy."""
+    if path and path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(f"the page would overwrite {path}; give a name that ends in .html")
+    return path
+
+
 html_option = click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=_page_path,
     metavar="FILE",
     help="Also write the result as a self-contained page.",
 )

@@ -124,12 +124,28 @@ def test_a_page_has_the_picture_and_the_command(run, arguments):
     assert f"lpexplore {arguments[0]} cut.npy" in page
 
 
+def test_a_page_replaces_a_page_but_never_a_dump():
+    before = Path("wide.npz").read_bytes()
+    assert main(["compare", "exact.npy", "exact.npy", "--html", "wide.npz"]) == 2
+    assert Path("wide.npz").read_bytes() == before
+    Path("page.HTML").touch()
+    assert main(["compare", "exact.npy", "exact.npy", "--html", "page.HTML"]) == 0
+
+
+def test_files_in_the_wrong_order_are_remarked_on(capsys):
+    main(["compare", "exact.npy", "sound.npy", "--dtype", "sound.npy=bf16"])
+    assert "swapped" in capsys.readouterr().out
+    main(["compare", "sound.npy", "exact.npy", "--dtype", "bf16"])
+    assert "swapped" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("compare sound.npy exact.npy", "--dtype"),
         ("compare cut.npy exact.npy", "--dtype"),
-        ("compare absent.npy exact.npy", "absent.npy"),
+        ("compare absent.npy exact.npy", "no file absent.npy"),
+        ("compare sound.bin exact.npy --dtype bf16", "unless --shape is given"),
         ("compare exact.npy", "Missing argument 'EXPECTED'"),
         ("compare exact.npy exact.npy --dtype float17", "choose from"),
         ("compare exact.npy exact.npy --dtype other.npy=bf16", "names none of the files"),
