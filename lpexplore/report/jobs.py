@@ -26,9 +26,13 @@ class Job:
         return self.path.stem
 
     @property
+    def shipped(self) -> bool:
+        return self.path.parent == bundled.NOTEBOOKS
+
+    @property
     def working_folder(self) -> Path:
         """A user's notebook runs beside its files, as it does in Jupyter."""
-        return Path.cwd() if self.path.parent == bundled.NOTEBOOKS else self.path.parent
+        return Path.cwd() if self.shipped else self.path.parent
 
 
 def shipped_notebooks() -> dict[str, Path]:
@@ -52,12 +56,14 @@ def _locate(argument: str) -> Path:
     if path.is_file():
         return path.resolve()
     name = argument.lower().removesuffix(".ipynb").replace("-", "_")
-    if name not in shipped:
-        raise ValueError(
-            f"no notebook {argument!r}; give the path of an .ipynb file, "
-            f"or one of {', '.join(shipped)}"
-        )
-    return shipped[name]
+    if name in shipped:
+        return shipped[name]
+    if (suffixed := Path(f"{path}.ipynb")).is_file():
+        return suffixed.resolve()
+    raise ValueError(
+        f"no notebook {argument!r}{_guess(name, list(shipped))}; "
+        f"give the path of an .ipynb file, or one of {', '.join(shipped)}"
+    )
 
 
 def _require_distinct_outputs(paths: Sequence[Path], out: Path) -> None:
@@ -106,6 +112,10 @@ def _unknown_parameter(name: str, declared: Sequence[str], jobs: Sequence[Job]) 
     notebooks = ", ".join(job.path.name for job in jobs)
     if not declared:
         return f"unknown parameter {name!r}: no cell tagged 'parameters' sets any in {notebooks}"
-    close = difflib.get_close_matches(name, declared, n=1)
-    guess = f" (did you mean {close[0]}?)" if close else ""
+    guess = _guess(name, declared)
     return f"unknown parameter {name!r}{guess} for {notebooks}; choose from {', '.join(declared)}"
+
+
+def _guess(name: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    return f" (did you mean {close[0]}?)" if close else ""

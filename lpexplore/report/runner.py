@@ -59,7 +59,8 @@ def _interruptible(executions: Sequence[Execution]) -> Iterator[None]:
 
 def _run(execution: Execution) -> Execution:
     if not execution.interrupted.is_set():
-        _say(f"running    {execution.job.path.name}")
+        origin = " (shipped)" if execution.job.shipped else ""  # so not the copy edited in Lab
+        _say(f"running    {execution.job.path.name}{origin}")
     execution.run()
     return execution
 

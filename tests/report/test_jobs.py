@@ -147,3 +147,13 @@ def test_no_file_is_overwritten(path, tmp_path):
         plan(write_notebook(tmp_path / "index.ipynb"))
     with pytest.raises(ValueError, match="would overwrite"):
         plan_jobs([str(path)], {}, tmp_path)
+
+
+def test_a_name_may_leave_out_the_suffix(path):
+    (job,) = plan(path.with_suffix(""))
+    assert (job.path, job.shipped) == (path, False)
+
+
+def test_a_misspelt_name_is_refused_with_a_guess(tmp_path):
+    with pytest.raises(ValueError, match=r"did you mean embedding\?"):
+        plan_jobs(["embeding"], {}, tmp_path)
