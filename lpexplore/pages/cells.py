@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from pathlib import Path
+from urllib.parse import unquote
 
 from bs4 import BeautifulSoup
 from nbconvert.filters import ansi2html, strip_ansi
@@ -62,6 +63,10 @@ def _terminal(text: str) -> str:
 
 
 class _Renderer(IPythonRenderer):
+    def image(self, text: str, url: str, title: str | None = None) -> str:
+        """nbconvert would look for `my plot.png` or `图.png` under its percent-encoded name."""
+        return super().image(text, url if url.startswith("attachment:") else unquote(url), title)
+
     def inline_html(self, html: str) -> str:
         """In looking for pictures, nbconvert would turn `<b>text</b>` into `<b></b>text`."""
         return super().inline_html(html) if html.lower().startswith("<img") else html

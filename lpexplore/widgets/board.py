@@ -4,11 +4,11 @@ It is built from HTML and picture widgets only. `Output` and `interact` swallow 
 a broken notebook passes, and they can stall a headless run.
 """
 
+import contextlib
 import threading
 import traceback
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -83,7 +83,7 @@ class Board(ipywidgets.VBox):
                 control.value = value
         self._changed()
 
-    @contextmanager
+    @contextlib.contextmanager
     def holding(self) -> Iterator[None]:
         """Controls that move meanwhile cause no refresh."""
         before, self._holding = self._holding, True
@@ -109,7 +109,7 @@ class Board(ipywidgets.VBox):
         finally:
             (self.add_class if self._problem else self.remove_class)("lp-failed")
 
-    @contextmanager
+    @contextlib.contextmanager
     def _dimmed_if_slow(self) -> Iterator[None]:
         timer = threading.Timer(_SLOW_SECONDS, self.add_class, ["lp-busy"])
         timer.start()
@@ -159,6 +159,10 @@ def _explained(error: BaseException) -> Passage:
     if isinstance(error, MemoryError):
         return Passage([Headline(f"Too large: {error}")])
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if _PACKAGE not in Path(frame.filename).parents]
+    own = [frame for frame in frames if not _is_plumbing(frame.filename)]
     where = [Code("".join(traceback.format_list(own[-3:])).rstrip())] if own else []
     return Passage([Headline(f"{type(error).__name__}: {error}"), *where])
+
+
+def _is_plumbing(filename: str) -> bool:
+    return _PACKAGE in Path(filename).parents or filename == contextlib.__file__

@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -69,6 +70,8 @@ def _image(part: Any) -> Image.Image | None:
         return None
     with DRAWING:
         figure = part if isinstance(part, Figure) else compose(sheet_of(part))
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close(figure)  # or it keeps one for each move, and shows them after the cell
         return Image.open(io.BytesIO(png(figure))).convert("RGB")
 
 

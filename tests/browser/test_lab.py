@@ -30,6 +30,10 @@ lp.explore(lp.suggest(lambda x, y: x + 0.3 * (y - x), *x))"""
 BROKEN = """def broken(x):
     raise ValueError("<img src=x> is not $x$")
 lp.explore(lp.Op(broken, lambda x: x, "(n)"), n=[1, 2])"""
+LONG_VALUE = """import lpexplore as lp
+from lpexplore.display import Table
+lp.record("digits", "9" * 400)
+lp.live(lambda: Table(["digits", "after"], [["9" * 400, "last"]]))"""
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +51,8 @@ def lab():
 @pytest.fixture(scope="module")
 def notebook(lab, browser):
     page = browser.new_page(viewport=LAPTOP)
-    lab.open(page, "explorers", EMBEDDING, TOLERANCE, BROKEN)
-    expect(page.locator(".lp-board")).to_have_count(3)
+    lab.open(page, "explorers", EMBEDDING, TOLERANCE, BROKEN, LONG_VALUE)
+    expect(page.locator(".lp-board")).to_have_count(4)
     return page.locator(".lp-board")
 
 
@@ -145,3 +149,11 @@ def test_dragging_over_the_cloud_moves_the_tolerance(notebook):
 def test_an_operators_exception_is_shown_in_place_as_text(notebook):
     expect(notebook.nth(2).locator(".lp-verdict")).to_contain_text("<img src=x> is not $x$")
     expect(dial(notebook.nth(2), "seed")).to_be_visible()
+
+
+def test_a_long_value_leaves_room_for_the_other_columns(notebook, lab, browser, tmp_path):
+    assert main(["report", str(lab.write("long", LONG_VALUE)), "--out", str(tmp_path)]) == 0
+    page = browser.new_page(viewport=LAPTOP)
+    page.goto((tmp_path / "long.html").as_uri())
+    tables = [notebook.nth(3).locator("table"), *page.locator("table").all()]
+    assert max(table.bounding_box()["width"] for table in tables) < LAPTOP["width"]

@@ -89,9 +89,12 @@ def test_a_cell_fetches_nothing(html):
         assert "example.invalid" not in cell_html(cell, Path())
 
 
-def test_a_picture_beside_the_notebook_is_embedded(tmp_path):
-    (tmp_path / "a.png").write_bytes(b"PNG")
-    html = cell_html(new_markdown_cell("![a](a.png)"), tmp_path)
+@pytest.mark.parametrize(
+    ("name", "link"), [("a.png", "a.png"), ("my plot.png", "my%20plot.png"), ("图.png", "图.png")]
+)
+def test_a_picture_beside_the_notebook_is_embedded(tmp_path, name, link):
+    (tmp_path / name).write_bytes(b"PNG")
+    html = cell_html(new_markdown_cell(f"![a]({link})"), tmp_path)
     assert parsed(html).img["src"] == "data:image/png;base64,UE5H"
 
 

@@ -4,6 +4,7 @@ import pytest
 import lpexplore as lp
 from lpexplore.charts import Curves
 from lpexplore.display import Table
+from lpexplore.runtime import launching
 from lpexplore.widgets.controls import Dial, filled, parsed, stops_around
 from tests.figures.subjects import formula, inputs
 
@@ -36,6 +37,32 @@ def test_a_tuple_shows_pictures_tables_and_text():
     assert before["image/png"] != after["image/png"]
     assert all(part in after["text/html"] for part in ("top=9", "&lt;i&gt;", "<p>so</p>", "<img"))
     assert "application/vnd.jupyter.widget-view+json" in after
+
+
+def test_a_pyplot_figure_is_shown_and_let_go():
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+
+    def function(top):
+        figure, axes = pyplot.subplots()
+        axes.plot([0, top])
+        return figure
+
+    held = pyplot.get_fignums()
+    board = lp.live(function, top=[7, 9])
+    before = shown(board)["image/png"]
+    board.set(top=9)
+    assert shown(board)["image/png"] != before
+    assert pyplot.get_fignums() == held
+
+
+def test_an_error_cites_only_the_users_lines():
+    def function(backend):
+        with launching(backend):
+            return "launched"
+
+    board = lp.live(function, backend="cpu")
+    board.set(backend="tpu")
+    assert board.lead.value.count("File ") == 1
 
 
 def test_an_exception_is_raised_at_the_start_and_shown_in_place_later():
