@@ -14,11 +14,11 @@ _ALIASES = {
     "float.h": "cfloat",
     "limits.h": "climits",
     "utility": "algorithm",
+    **dict.fromkeys(("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h"), "cuda_version.h"),
 }
 # What device code can use from these is built into the compiler, or into the shim.
 _BUILT_IN = (
-    *("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h"),
-    *("device_functions.h", "stddef.h", "stdbool.h"),
+    *("device_launch_parameters.h", "device_functions.h", "stddef.h", "stdbool.h"),
     *("stdio.h", "cstdio", "stdlib.h", "cstdlib", "string.h", "cstring", "assert.h", "cassert"),
 )
 

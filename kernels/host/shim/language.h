@@ -4,6 +4,8 @@
 #include "../abi.h"
 
 #define __CUDACC__ 1
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 0
 #define __CUDA_ARCH__ 800
 
 #define __global__

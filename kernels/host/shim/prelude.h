@@ -9,6 +9,7 @@
 #include "float_intrinsics.h"
 #include "integer_intrinsics.h"
 #include "math_functions.h"
+#include "simd_intrinsics.h"
 #include "threads.h"
 #include "warp.h"
 
