@@ -3,6 +3,7 @@
 import re
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -111,3 +112,15 @@ def test_wrong_arguments_are_refused_as_on_the_cpu(stand_in):
         Kernel(SOURCE, "copy")(1, 1, (floats(2), np.zeros(2, np.float16), 1, 2))
     with pytest.raises(TypeError, match="argument step must be a scalar of type int64"):
         Kernel(SOURCE, "copy")(1, 1, (floats(2), floats(2), np.int32(1), 2))
+
+
+@pytest.mark.skipif(bool(device.gpus()), reason="a GPU runs the real launches")
+def test_cupy_itself_takes_parameters_as_they_are_packed():
+    """CuPy converts the arguments before it needs a GPU, so this much of it runs here."""
+    function = pytest.importorskip("cupy.cuda.function").Function
+    launch = partial(function.__new__(function), (1,), (1,), stream=SimpleNamespace(ptr=0))
+    with pytest.raises(TypeError, match="size one"):
+        launch((np.zeros(2),))
+    with pytest.raises(RuntimeError) as raised:  # for want of a GPU
+        launch(serve.by_value([bytes(1), bytes(8), bytes(700)]))
+    assert isinstance(raised.value.status, int)

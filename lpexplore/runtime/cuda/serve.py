@@ -29,9 +29,12 @@ def launch(cubin: str, symbol: str, geometry: Any, values: list[bytes]) -> None:
     grid, block, shared_bytes = geometry
     if shared_bytes and shared_bytes + function.shared_size_bytes > _DEFAULT_SHARED_LIMIT:
         function.max_dynamic_shared_size_bytes = shared_bytes
-    # CuPy passes a NumPy array of one element by value, whatever its dtype.
-    args = tuple(np.frombuffer(value, f"V{len(value)}") for value in values)
-    function(grid, block, args, shared_mem=shared_bytes)
+    function(grid, block, by_value(values), shared_mem=shared_bytes)
+
+
+def by_value(values: list[bytes]) -> tuple[np.ndarray, ...]:
+    """CuPy passes a NumPy array of one element by value, whatever its dtype."""
+    return tuple(np.frombuffer(value, f"V{len(value)}") for value in values)
 
 
 def _launch_on_copies(
