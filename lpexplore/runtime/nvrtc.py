@@ -8,13 +8,14 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from lpexplore.runtime import headers
 from lpexplore.runtime.cache import cached
 from lpexplore.runtime.exceptions import BackendUnavailable, CompileError
+from lpexplore.runtime.pruning import compile_kernels
 from lpexplore.runtime.source import Source
 
 HOW_TO_INSTALL = "pip install 'lpexplore[cuda12]', or [cuda13] for CUDA 13"
@@ -60,10 +61,13 @@ def compile_cubin(
     if problem := missing():
         raise BackendUnavailable(f"cannot compile for a GPU: {problem}")
     source = source if isinstance(source, Source) else Source.of(source)
+    compile_source = partial(_compile, names=names, arch=arch)
     stored = cached(
         ".json",
         [version(), arch, *_OPTIONS, *headers.texts("portable"), *names, *source.texts],
-        lambda output: output.write_text(json.dumps(_compile(source, names, arch))),
+        lambda output: output.write_text(
+            json.dumps(compile_kernels(source, names, compile_source))
+        ),
     )
     record = json.loads(stored.read_text())
     return Cubin(base64.b64decode(record["image"]), record["lowered_names"], record["log"])

@@ -54,11 +54,11 @@ class Parameter:
             return self._numpy_scalar(value)
         if isinstance(value, int | float) and self.dtype is not None:
             return self._number(value, self.dtype)
-        raise self._refusal(f"a {type(value).__name__}")
+        raise self._refusal(_with_article(value))
 
     def _array(self, array: Any) -> Any:
         if not isinstance(array, np.ndarray) and kind_of(array) == "numpy":
-            raise self._refusal(f"a {type(array).__name__}")
+            raise self._refusal(_with_article(array))
         dtype = array.dtype if isinstance(array.dtype, np.dtype) else as_dtype(array.dtype)
         if dtype is not self.dtype and not _can_point_at(self.dtype, dtype):
             raise self._refusal(f"an array of {dtype}")
@@ -95,6 +95,11 @@ class Parameter:
 
     def _refusal(self, given: str) -> TypeError:
         return TypeError(f"argument {self.name} must be {self.wanted}, not {given}")
+
+
+def _with_article(value: Any) -> str:
+    name = type(value).__name__
+    return f"an {name}" if name[0] in "aeiou" else f"a {name}"
 
 
 def _can_point_at(pointee: np.dtype | None, held: np.dtype) -> bool:

@@ -15,6 +15,7 @@ class Source:
     text: str
     path: Path | None = None
     headers: tuple[str, ...] = ()
+    header_paths: tuple[Path, ...] = ()
 
     @classmethod
     def of(cls, source: str | os.PathLike[str]) -> "Source":
@@ -29,7 +30,7 @@ class Source:
     def read(cls, path: Path) -> "Source":
         path = path.resolve()
         texts = dict(_walk_includes(path, path.parent, set()))
-        return cls(texts.pop(path), path, tuple(texts.values()))
+        return cls(texts.pop(path), path, tuple(texts.values()), tuple(texts))
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -46,13 +47,18 @@ class Source:
 
     def parameter_names(self, kernel: str, count: int) -> list[str]:
         """For messages only. A kernel that a macro defines gets numbers instead."""
-        function = re.escape(kernel.partition("<")[0].rpartition("::")[2].strip())
+        function = re.escape(function_of(kernel))
         code = blank_comments_and_strings("\n".join(self.texts))
         for match in re.finditer(rf"__global__[^;{{]*?\b{function}\s*\(([^;{{]*)\)\s*{{", code):
             names = [declared_name(part) for part in split_at_commas(match[1])]
             if len(names) == count and all(names):
                 return [name[0] for name in names if name]
         return [f"#{position}" for position in range(count)]
+
+
+def function_of(kernel: str) -> str:
+    """Finds `scale` in `ns::scale<half, 4>`."""
+    return kernel.partition("<")[0].rpartition("::")[2].strip()
 
 
 def _walk_includes(path: Path, root: Path, seen: set[Path]) -> Iterator[tuple[Path, str]]:
@@ -65,12 +71,16 @@ def _walk_includes(path: Path, root: Path, seen: set[Path]) -> Iterator[tuple[Pa
                 yield from _walk_includes(header, root, seen)
 
 
+def blank(match: re.Match[str]) -> str:
+    return re.sub(r"[^\n]", " ", match[0])
+
+
 def blank_comments_and_strings(code: str) -> str:
     """`code` with spaces in their place, so that every position and line stays as it was."""
-    return _COMMENT_OR_STRING.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), code)
+    return _COMMENT_OR_STRING.sub(blank, code)
 
 
-def _blank_brackets(code: str) -> str:
+def blank_brackets(code: str) -> str:
     """`code` with spaces for all that lies inside brackets of any kind."""
     # Angle brackets go last: inside the others, < and > may be operators.
     for innermost in (r"[(\[{][^()\[\]{}]*[)\]}]", r"<[^<>]*>"):
@@ -81,11 +91,11 @@ def _blank_brackets(code: str) -> str:
 
 
 def split_at_commas(declarations: str) -> list[str]:
-    commas = [match.start() for match in re.finditer(",", _blank_brackets(declarations))]
+    commas = [match.start() for match in re.finditer(",", blank_brackets(declarations))]
     starts, ends = [0, *(comma + 1 for comma in commas)], [*commas, len(declarations)]
     return [declarations[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 def declared_name(declaration: str) -> re.Match[str] | None:
     """Finds `tile` in `const Pack<T, 4> tile[N + 1]`."""
-    return re.search(r"\b[A-Za-z_]\w*(?=\s*$)", _blank_brackets(declaration).partition("=")[0])
+    return re.search(r"\b[A-Za-z_]\w*(?=\s*$)", blank_brackets(declaration).partition("=")[0])

@@ -52,12 +52,12 @@ def test_an_unknown_kernel_is_named(each_compiler):
         ("using namespace nvcuda;", "WMMA"),
         ("#include <cub/cub.cuh>", "CUB"),
         ("#include <cooperative_groups.h>", "cooperative groups"),
-        ("void run() { k<<<1, 1>>>(0); }", "<<<"),
+        ("__device__ void f() { k<<<1, 1>>>(0); }", "<<<"),
     ],
 )
 def test_what_is_unsupported_is_refused_by_name(each_compiler, line, feature):
     with pytest.raises(CompileError, match=rf"kernel\.cu:2: .* not support .*{feature}"):
-        result_of(f"__global__ void k(int*) {{}}\n{line}")
+        result_of(f"void f(); __global__ void k(int*) {{ f(); }}\n{line}")
 
 
 def test_comments_strings_and_dead_branches_are_not_refused(each_compiler):

@@ -9,6 +9,7 @@ from lpexplore.runtime.cpu import translate
 from lpexplore.runtime.cpu.struct_copies import check_struct_copies
 from lpexplore.runtime.exceptions import CompileError
 from lpexplore.runtime.headers import HOST, PORTABLE
+from lpexplore.runtime.pruning import compile_kernels
 from lpexplore.runtime.source import Source
 from lpexplore.runtime.toolchain import Compiler
 
@@ -57,12 +58,14 @@ def build_kernel(compiler: Compiler, source: Source, name: str) -> Path:
     return cached(
         ".so",
         [compiler.identity, *flags, *recipe, *shim, name, *source.texts],
-        partial(_compile, compiler, source, name, flags),
+        lambda output: compile_kernels(
+            source, [name], partial(_compile, compiler, name, flags, output)
+        ),
     )
 
 
 def _compile(
-    compiler: Compiler, source: Source, name: str, flags: tuple[str, ...], output: Path
+    compiler: Compiler, name: str, flags: tuple[str, ...], output: Path, source: Source
 ) -> None:
     translated = output.with_name("translated.cpp")
     try:
@@ -87,7 +90,7 @@ def _entry(name: str, uses_volatile: bool) -> str:
 
 def _preprocess(compiler: Compiler, source: Source, scratch: Path) -> str:
     forwarding = scratch / "include"
-    forwarding.mkdir()
+    forwarding.mkdir(exist_ok=True)
     for header, text in headers.forwarding_headers().items():
         (forwarding / header).write_text(text)
     copy = (scratch / source.file_name).with_suffix(".cu")

@@ -23,7 +23,7 @@ _UNSUPPORTED_CODE = {
     "CUB": r"\bcub\s*::",
     "cooperative groups": r"\bcooperative_groups\b",
     "textures and surfaces": r"\bcuda(?:Texture|Surface)Object_t\b",
-    "host code or dynamic parallelism (a <<<...>>> launch)": r"<<<",
+    "dynamic parallelism (a <<<...>>> launch)": r"<<<",
     "warp functions without _sync": r"\b__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)\s*\(",
 }
 
