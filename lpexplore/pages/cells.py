@@ -20,6 +20,7 @@ CODE_STYLE = "\n".join(HtmlFormatter().get_token_style_defs(".highlight"))
 _ACTIVE_TAGS = ["script", "link", "iframe", "frame", "object", "embed", "meta", "base"]
 _FETCHING_ATTRIBUTES = {"src", "srcset", "poster", "background", "href", "xlink:href"}
 _FETCHING_STYLE = re.compile(r"url\(\s*(?![\"']?(data:|#))|@import", re.IGNORECASE)
+_LONG_WORD = re.compile(r"\S{48}")
 
 
 def cell_html(cell: NotebookNode, folder: Path) -> str:
@@ -95,6 +96,8 @@ def _inert(html: str) -> str:
         tag.attrs = {k: v for k, v in tag.attrs.items() if _is_inert(tag.name, k, str(v))}
         if tag.name == "img" and "src" not in tag.attrs:
             tag.replace_with(f"[{tag.get('alt') or 'picture'}: not embedded]")
+    for cell in soup.find_all("td", string=_LONG_WORD):
+        cell["class"] = "long"
     return str(soup)
 
 
