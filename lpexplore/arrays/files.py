@@ -22,6 +22,7 @@ Loaded = np.ndarray | dict[str, np.ndarray]
 Shape = int | Sequence[int]
 
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".pdparams", ".pdtensor", ".joblib")
+_TEXTS = (".csv", ".tsv", ".txt", ".json")
 _ZIP_MEMBER_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extras
 
 
@@ -71,6 +72,11 @@ def load_dump(
     suffix = path.suffix.lower()
     if suffix in _PICKLES:
         raise ValueError(f"{path} is a pickle, which can run code: save .safetensors or .npy")
+    if suffix in _TEXTS:
+        raise ValueError(
+            f"{path} is named as text, whose characters would be misread as raw values: "
+            "save .npy or .safetensors, or rename it to .bin if it does hold raw bytes"
+        )
     if suffix in (".npz", ".safetensors"):
         members = (_npz_members if suffix == ".npz" else _safetensors_members)(path, content)
         by_name = dtype if isinstance(dtype, Mapping) else dict.fromkeys(members, dtype)

@@ -77,6 +77,8 @@ def gpu_bits(tensor: Any) -> Any:
 
 
 def _from_python(value: Any) -> np.ndarray:
+    if isinstance(value, list | tuple) and value and kind_of(value[0]) != "numpy":
+        value = list(map(to_numpy, value))  # NumPy itself fails on bfloat16 or misreads its bits
     array = np.asarray(value)
     if array.dtype.kind in "OSU":
         raise TypeError(f"expected an array, a tensor or numbers, not {value!r:.60}")

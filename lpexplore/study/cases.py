@@ -17,7 +17,7 @@ from lpexplore.runtime import KernelFault, Launch, launching
 from lpexplore.runtime.exceptions import BackendUnavailable
 from lpexplore.study.inputs import Draw, Input
 from lpexplore.study.layouts import laid_out, layout_of, poison_free_memory
-from lpexplore.study.point import Point
+from lpexplore.study.point import Point, label_of
 from lpexplore.study.shapes import sized
 
 if TYPE_CHECKING:
@@ -144,7 +144,11 @@ def run(op: "Op", params: Params) -> Point:
 
 
 def judge(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Point:
-    report, error = _report(op, values, params, outcome), outcome.error
+    try:
+        report, error = _report(op, values, params, outcome), outcome.error
+    except Exception as refusal:
+        refusal.add_note(f"Raised while evaluating the formula of {op.name} at {label_of(params)}.")
+        raise
     return Point(
         params=dict(params),
         report=replace(report, backend=backend_of(outcome.launches)),
@@ -165,19 +169,25 @@ def _report(op: "Op", values: Arrays, params: Params, outcome: Outcome) -> Repor
         except ValueError as error:
             if isinstance(error, FormulaError) or not is_misfit(op, values, params, outcome):
                 raise
-            return _crash_report(error.with_traceback(None), contract)
-    return _crash_report(outcome.error, contract)
+            return _crash_report(op, error.with_traceback(None), contract)
+    return _crash_report(op, outcome.error, contract)
 
 
-def _crash_report(error: Exception, contract: str) -> Report:
+def _crash_report(op: "Op", error: Exception, contract: str) -> Report:
     if isinstance(error, KernelFault):
         finding = Finding(error.kind, str(error), _FAULT_REMEDIES[error.kind])
     else:
-        frames = traceback.extract_tb(error.__traceback__)
-        place = f"; see {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
-        remedy = f"Make the operator handle these inputs{place}."
-        finding = Finding("exception", f"{type(error).__name__}: {error}", remedy)
+        finding = Finding("exception", f"{type(error).__name__}: {error}", _remedy(op, error))
     return Report("bug", contract, findings=(finding,))
+
+
+def _remedy(op: "Op", error: Exception) -> str:
+    frames = traceback.extract_tb(error.__traceback__)[2:]  # the first two are execute and apply
+    place = f"; see {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
+    remedy = f"Make the operator handle these inputs{place}."
+    if op.framework == "numpy" and "numpy.ndarray" in str(error):
+        return f'If it takes tensors, give Op their framework, as in framework="torch". {remedy}'
+    return remedy
 
 
 def backend_of(launches: Sequence[Launch]) -> str | None:

@@ -126,14 +126,16 @@ def _generate(
     offered: Mapping[str, Any],
 ) -> np.ndarray:
     signature = inspect.signature(generator)
-    wanted = {name: offered[name] for name in list(signature.parameters)[2:] if name in offered}
+    names = list(signature.parameters)
+    leading = (shape, rng) if names[:1] == ["shape"] or names[1:2] == ["rng"] else (rng, shape)
+    wanted = {name: offered[name] for name in names[2:] if name in offered}
     try:
-        signature.bind(rng, shape, **wanted)
+        signature.bind(*leading, **wanted)
     except TypeError as error:
         raise TypeError(
             f"a generator takes (rng, shape), then any of {', '.join(offered)} by name: {error}"
         ) from None
-    values = to_numpy(generator(rng, shape, **wanted))
+    values = to_numpy(generator(*leading, **wanted))
     if values.shape not in (shape, ()):
         raise ValueError(f"a generator was asked for shape {shape} and gave {values.shape}")
     return np.broadcast_to(values, shape)

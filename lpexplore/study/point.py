@@ -36,7 +36,7 @@ class Point(Shown):
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{name}={stored(value)}" for name, value in self.params.items())
+        return label_of(self.params)
 
     @property
     def summary(self) -> str:
@@ -75,6 +75,10 @@ class Point(Shown):
         report = Report.from_record(record["report"])
         launches = tuple(record["launches"])
         return cls(restored(record["params"]), report, launches, fault, record["order_dependent"])
+
+
+def label_of(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={stored(value)}" for name, value in params.items())
 
 
 def stored(value: Any) -> Any:

@@ -100,7 +100,7 @@ class Sweep(Shown):
             title = f"The worst {_ROWS_SHOWN}:"
         varied = [name for name, values in self.axes.items() if len(values) > 1]
         rows = [
-            [*(stored(point.params[name]) for name in varied), *_outcome(point)] for point in shown
+            [*(_cell(point.params[name]) for name in varied), *_outcome(point)] for point in shown
         ]
         return [
             Headline(self.summary),
@@ -122,6 +122,10 @@ def _matching(name: str, wanted: Any, values: tuple[Any, ...]) -> tuple[Any, ...
             raise ValueError(f"the sweep has no {name}={value!r}; choose from {list(values)}")
     chosen = [key(value) for value in several]
     return tuple(value for value in values if key(value) in chosen)
+
+
+def _cell(value: Any) -> Any:
+    return "None" if value is None else stored(value)  # a table leaves None blank
 
 
 def _outcome(point: Point) -> tuple[str, str | None, float | None]:

@@ -252,3 +252,10 @@ def test_missing_files_and_folders(tmp_path):
         lp.load(tmp_path / "absent.npy")
     with pytest.raises(ValueError, match="not a regular file"):
         lp.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "OUT.TXT"])
+def test_text_is_not_read_as_raw_values(tmp_path, name):
+    (tmp_path / name).write_text("1.0,2.0\n")
+    with pytest.raises(ValueError, match="named as text"):
+        lp.load(tmp_path / name, "float16")

@@ -149,3 +149,11 @@ def test_pieces_cover_a_shape_in_order(shape):
     runs = [(offset, flat.reshape(shape)[index].ravel()) for offset, index in pieces(shape, 5)]
     assert np.concatenate([run for _, run in runs]).tolist() == flat.tolist()
     assert all(len(run) <= 5 and (run[:1] == offset).all() for offset, run in runs)
+
+
+def test_a_list_of_tensors_is_stacked_without_loss():
+    torch = pytest.importorskip("torch")
+    rows = list(torch.tensor(VALUES, dtype=torch.bfloat16, requires_grad=True))
+    array = to_numpy(rows)
+    assert array.dtype.name == "bfloat16"
+    assert array.astype(np.float64).tolist() == VALUES

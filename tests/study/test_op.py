@@ -209,3 +209,29 @@ def test_jax_functions_get_jax_arrays():
     jax = pytest.importorskip("jax")
     op = lp.Op(lambda x, y: x.at[:].add(y), add_formula, "(n),(n)", framework="jax")
     assert op.run(dtype=jax.numpy.bfloat16, n=9).report.ok
+
+
+def test_a_generator_may_take_the_shape_first():
+    def drawn(generator):
+        return lp.Op(np.exp, np.exp, "(n)", inputs=[generator]).draw(n=5)[0].tolist()
+
+    usual = drawn(lambda rng, shape: rng.normal(size=shape))
+    assert drawn(lambda shape, rng: rng.normal(size=shape)) == usual
+
+
+def test_a_forgotten_framework_is_pointed_out():
+    torch = pytest.importorskip("torch")
+    remedy = lp.Op(torch.exp, np.exp, "(n)").run().report.findings[0].remedy
+    assert 'framework="torch"' in remedy
+    assert "apply" not in remedy
+
+
+def test_an_error_in_the_formula_names_the_point():
+    op = lp.Op(np.sum, lambda x: x.max(), "(n)")
+    with pytest.raises(ValueError, match="formula of sum at n=0"):
+        lp.sweep(op, n=[1, 0])
+
+
+def test_a_parameter_of_none_is_shown_in_a_sweep():
+    op = lp.Op(np.sum, np.sum, "(m,n)", params={"axis": 0})
+    assert "None" in str(lp.sweep(op, axis=[0, None]))
