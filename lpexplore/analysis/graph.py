@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from lpexplore.arrays.layout import as_bits
+
 Shape = tuple[int, ...]
 
 LEAVES = frozenset({"input", "constant"})
@@ -39,6 +41,7 @@ class Node:
     axes: tuple[int, ...] = ()
     is_bool: bool = False
     name: str = ""  # of an input
+    source_shape: Shape = ()  # of an input, before any move
     call: Call | None = None
     ends_call: bool = False  # the result that the call returned, as eager code would store it
     synthetic: bool = False  # a sum made by tracing, whose terms are not a loop of the formula
@@ -94,6 +97,12 @@ def final_nodes(root: Node) -> set[Node]:
     return final - computed_with
 
 
+def unreshaped(node: Node) -> Node:
+    while node.op == "reshape":
+        node = node.args[0]
+    return node
+
+
 def same_value(a: Node, b: Node, depth: int = 8) -> bool:
     """Whether two nodes are one expression, written twice."""
     if a is b or (a.scalar is not None and a.scalar == b.scalar):
@@ -124,7 +133,8 @@ def elementwise(op: str, *args: Node, is_bool: bool = False, data: Any = None) -
 def move(function: Callable[..., Any], *args: Node) -> Node:
     """Rearrange values. On a leaf this happens at once, and mostly costs no more than a view."""
     if len(args) == 1 and args[0].op in LEAVES:
-        array = np.asarray(function(args[0].data))
+        data = args[0].data  # moved as bits, since some NumPy functions refuse the narrow formats
+        array = np.asarray(function(as_bits(data))).view(data.dtype)
         return replace(args[0], shape=array.shape, data=array)
     shape = np.shape(function(*(np.broadcast_to(False, arg.shape) for arg in args)))
     return Node("move", args, shape, function, is_bool=all(arg.is_bool for arg in args))

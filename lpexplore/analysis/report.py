@@ -93,6 +93,8 @@ class Report(Shown):
             blocks += [f"{label}: {finding.evidence}", f"Remedy: {finding.remedy}"]
         blocks += [f"Where: {self.location}"] if self.location else []
         blocks += [f"Step: {self.step}"] if self.step else []
+        if self.verdict == "unexplained":
+            blocks.append("If the kernel rearranges the mathematics, write the formula its way.")
         if self.unbounded:
             blocks.append(
                 f"Not checked: {counted(self.unbounded, 'element')} where the formula is too "

@@ -49,6 +49,39 @@ def test_the_step_points_at_the_users_line_if_there_is_one():
     assert "line" not in lp.check(in_turn(x), np.sum, x).step
 
 
+def test_a_narrow_accumulator_between_float32_blocks():
+    a, b = normal((32, 512)), normal((512, 48), seed=1)
+    actual = np.zeros((32, 48), F16)
+    for k in range(0, 512, 64):
+        actual = (actual + in_dtype(np.float32, np.matmul, a[:, k : k + 64], b[k : k + 64])).astype(
+            F16
+        )
+    assert "float32 sums of 64 terms" in lp.check(actual, np.matmul, a, b).findings[0].evidence
+
+
+def test_a_result_that_was_widened_afterwards():
+    x = normal((6, 8), BF16)
+    report = lp.check(fused(softmax, x).astype(np.float32), softmax, x)
+    assert "without widening" in report.findings[0].remedy
+
+
+def test_a_softmax_that_does_not_subtract_the_maximum():
+    x = normal((16, 50), scale=40)
+    actual = fused(lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True), x)
+    report = lp.check(actual, softmax, x)
+    assert report.causes[0] == "intermediate-overflow"
+    assert "maximum" in report.findings[0].remedy
+
+
+@pytest.mark.parametrize("kept", [np.s_[:, :-1], np.s_[..., :-1]])
+def test_one_of_several_summed_axes_cut_short(kept):
+    def formula(x, w):
+        return np.einsum("nci,oci->no", x, w)
+
+    x, w = normal((6, 7, 11)), normal((5, 7, 11), seed=1)
+    assert lp.check(fused(formula, x[kept], w[kept]), formula, x, w).causes == ["dropped-term"]
+
+
 def test_a_narrow_matmul_and_cumsum():
     a, b = normal((40, 200)), normal((200, 50), seed=1)
     assert lp.check(in_turn(a[:, None] * b.T), np.matmul, a, b).causes[0] == "narrow-accumulator"
@@ -216,6 +249,15 @@ def test_scattered_one_ulp_errors_get_no_cause(formula):
     actual = fused(formula, x)
     actual.view(np.int16)[...] += np.random.default_rng(0).integers(-1, 2, x.shape, np.int16)
     assert outcome(lp.check(actual, formula, x)) == ("unexplained", None)
+
+
+def test_a_near_miss_in_float32_is_not_called_a_bug():
+    x = normal(500, np.float32)
+    actual = x * x
+    actual[77] *= 1 + 3 * 2**-23
+    assert lp.check(actual, np.square, x).verdict == "unexplained"
+    actual[77] *= 1.001
+    assert lp.check(actual, np.square, x).verdict == "bug"
 
 
 def test_one_wild_element_is_not_hidden_by_a_milder_cause():

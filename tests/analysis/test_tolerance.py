@@ -126,6 +126,12 @@ def test_a_bad_tolerance_is_refused(atol):
         lp.audit(np.exp, normal(9), atol=atol, rtol=0)
 
 
+def test_a_fault_in_one_output_is_a_fault():
+    tolerance = lp.suggest(lambda x: (layer_norm(x), x.sum(0)), normal((8, 100)))
+    assert not tolerance.rejects_sound
+    assert "stepwise-rounding" in tolerance.catches
+
+
 def test_scalars_several_outputs_and_records():
     tolerance = lp.suggest(lambda x: (x.sum(), x / 3), normal(100))
     assert not tolerance.rejects_sound

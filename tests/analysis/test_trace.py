@@ -8,7 +8,17 @@ from lpexplore.analysis import sample
 from lpexplore.analysis.budget import evaluate
 from lpexplore.analysis.trace import trace
 from lpexplore.analysis.verdict import expected
-from tests.analysis.formulas import BF16, F16, fused, in_dtype, layer_norm, normal, softmax, uniform
+from tests.analysis.formulas import (
+    BF16,
+    E5M2,
+    F16,
+    fused,
+    in_dtype,
+    layer_norm,
+    normal,
+    softmax,
+    uniform,
+)
 
 special = pytest.importorskip("scipy.special")
 
@@ -99,6 +109,7 @@ FORMULAS = [
     lambda x, y: np.divide(x, y, out=np.zeros_like(x), where=y > 0.5) + np.arange(40) / len(x),
     lambda x, y: np.lib.stride_tricks.sliding_window_view(x, 5, axis=1) @ y[0, :5],
     lambda x, y: np.diff(x) / x.size,
+    lambda x, y: np.select([x < 0, x < y], [np.sinh(x), special.ndtr(x)], 2).flatten("F"),
     scatter,
     scatter_onto_values,
     scatter_into_plain_buffer,
@@ -225,6 +236,23 @@ def test_what_cannot_be_followed_is_refused_with_the_way_round(formula, message)
     x = normal(8)
     with pytest.raises(lp.FormulaError, match=message):
         lp.check(x, formula, x)
+
+
+def test_a_refusal_inside_a_library_quotes_the_users_line():
+    def formula(x):
+        return special.softmax(x)
+
+    with pytest.raises(lp.FormulaError, match=r"return special\.softmax\(x\)"):
+        lp.check(normal(8), formula, normal(8))
+
+
+@pytest.mark.parametrize("dtype", [BF16, E5M2])
+def test_moves_that_numpy_refuses_for_narrow_formats(dtype):
+    def formula(x):
+        return np.lib.stride_tricks.sliding_window_view(np.einsum("ii->i", x), 2).sum(-1)
+
+    x = normal((5, 5), dtype)
+    assert lp.check(fused(formula, x), formula, x).ok
 
 
 def test_a_formula_in_another_framework_is_refused():

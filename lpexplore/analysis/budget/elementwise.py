@@ -92,6 +92,10 @@ def _exponential(function: Callable[[Any], Any]) -> Callable[..., Any]:
     return carried
 
 
+def _sinh(result: Ball, a: Ball) -> Any:
+    return _exponential(np.sinh)(Ball(result.magnitude), Ball(a.magnitude, a.radius))
+
+
 def _wave(slope: Callable[[Any], Any]) -> Callable[..., Any]:
     def carried(result: Ball, a: Ball) -> Any:
         if a.radius is None:
@@ -195,7 +199,7 @@ RULES = {
     "cbrt": _library(np.cbrt, 4),
     "log1p": _library(np.log1p, 4, low=-1),
     "tanh": _library(np.tanh, 6),
-    "sinh": _library(np.sinh, 8),
+    "sinh": Rule(np.sinh, _sinh, 8),
     "arctan": _library(np.arctan, 6),
     "arcsinh": _library(np.arcsinh, 8),
     "erf": _library(_special("erf"), 8),

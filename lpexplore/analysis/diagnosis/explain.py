@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpexplore.analysis import graph, sample
-from lpexplore.analysis.budget import CONTRACTS
+from lpexplore.analysis.budget import CONTRACTS, Ball
+from lpexplore.analysis.budget.acceptance import outside
 from lpexplore.analysis.case import Case
 from lpexplore.analysis.diagnosis import location, signatures, steps
 from lpexplore.analysis.diagnosis.fitting import Fit, best_fits
@@ -18,6 +19,8 @@ from lpexplore.display import counted
 
 _SAMPLE_WORK = 1 << 14
 _WORST_KEPT = 4
+_RESIDUE_BITS = 10.0
+_OTHER_ALGEBRA = 4  # times the float32 budget, which a rearranged formula may need
 _ROUNDING_CAUSES = ("stepwise-rounding", "narrow-accumulator")
 _RANGE_CAUSES = ("intermediate-overflow", "constant-underflow")
 _FAMILIAR_COST = 2.5  # hypotheses up to this cost outrank the guess that nothing was written
@@ -39,14 +42,14 @@ def diagnose(case: Case) -> Diagnosis:
         found = strictest.explanation()
         if found and found.findings[0].cause in _ROUNDING_CAUSES and case.loosest.failed.any():
             # Rounding alone never errs that much: a value left the format's range on the way.
-            gross = _Inquiry(case.loosest).explanation()
+            gross = _Inquiry(case.loosest, is_residue=True).explanation()
             return gross if gross and gross.findings[0].cause in _RANGE_CAUSES else found
         for contract in contracts:
             looser = case.loosest if contract == "narrow" else case.under(contract)
             if found or not looser.failed.any():
                 break
             if not np.array_equal(looser.failed, inquiry.case.failed):
-                inquiry = _Inquiry(looser)
+                inquiry = _Inquiry(looser, is_residue=True)
                 found = inquiry.explanation()
         return found or (inquiry if inquiry.pattern else strictest).without_cause()
 
@@ -54,8 +57,10 @@ def diagnose(case: Case) -> Diagnosis:
 class _Inquiry:
     """The failures under one contract, and a sample of them small enough to simulate."""
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, is_residue: bool = False) -> None:
+        """`is_residue`: these are only the failures that a looser contract leaves."""
+        self.case, self.is_residue = case, is_residue
+        self._noun = "grossly wrong element" if is_residue else "failing element"
         self.pattern = location.find_pattern(case.failed, _shared_axes(case.root))
         self.sample = _sampled(case)
         self.ranges = survey(self.sample.root)
@@ -69,12 +74,14 @@ class _Inquiry:
         in_a_block = self.pattern is not None or self.case.failed.all()
         if leftover and in_a_block:
             candidates = [h for h in candidates if h.cost <= _FAMILIAR_COST]
-        if fits := best_fits(part, candidates):
+        fits = best_fits(part, candidates)
+        # A budget is often just missed, and something will always fit a few near misses.
+        if fits and not (self.is_residue and fits[0].bits < _RESIDUE_BITS):
             return self._with_causes([self._finding(fit) for fit in fits], fits[0].hypothesis.step)
         if overflow := signatures.overflow_upstream(part, self.ranges):
             return self._by_signature("intermediate-overflow", *overflow)
         if leftover and (in_a_block or leftover == "0"):
-            elements = counted(int(self.case.failed.sum()), "failing element")
+            elements = counted(int(self.case.failed.sum()), self._noun)
             return self._by_signature("unwritten", f"there is just {leftover} in the {elements}")
         if fits := best_fits(part, located_gaps(part)):
             return self._with_causes([self._finding(fits[0])], fits[0].hypothesis.step)
@@ -87,8 +94,10 @@ class _Inquiry:
         return None
 
     def without_cause(self) -> Diagnosis:
-        beyond = int(self.case.loosest.failed.sum())
-        where = location.describe(self.case.failed, self.pattern)
+        case, where = self.case, self._where()
+        single = case.under("single").ball
+        rearranged = Ball(single.value, _OTHER_ALGEBRA * single.radii)
+        beyond = int((case.loosest.failed & outside(case.actual, rearranged, case.result)).sum())
         if self._follows_indices():
             return Diagnosis("bug", (), f"{where} Rounding does not follow such a pattern.", "")
         if beyond:
@@ -96,6 +105,14 @@ class _Inquiry:
         # No step's rounding is to blame for an error that no contract allows.
         step = "" if beyond else steps.describe(self.sample, self.ranges, "", None)
         return Diagnosis("bug" if beyond else "unexplained", (), where.strip(), step)
+
+    def _where(self) -> str:
+        where = location.describe(self.case.failed, self.pattern)
+        if not (self.is_residue and where):
+            return where
+        return (
+            f"Outside the {self.case.precision.contract} budget too: {where[0].lower()}{where[1:]}"
+        )
 
     def _follows_indices(self) -> bool:
         """Whether the failures sit in a region that is no more sensitive than the rest."""
@@ -110,10 +127,10 @@ class _Inquiry:
         hypothesis, failing = fit.hypothesis, int(self.sample.failed.sum())
         sampled = "" if self.sample is self.case else " in a sample"
         if failing == 1:
-            subject = f"The failing element{sampled} matches"
+            subject = f"The {self._noun}{sampled} matches"
         else:
             share = "All" if fit.explained == failing else f"{fit.explained:,} of the"
-            subject = f"{share} {failing:,} failing elements{sampled} match"
+            subject = f"{share} {failing:,} {self._noun}s{sampled} match"
         caveat = " (thin evidence: a larger input would tell more)" if fit.is_thin else ""
         evidence = f"{subject} the formula evaluated {hypothesis.description}{caveat}."
         return Finding(
@@ -129,7 +146,7 @@ class _Inquiry:
         return Diagnosis(
             CAUSES[cause].verdict,
             tuple(findings),
-            location.describe(self.case.failed, self.pattern),
+            self._where(),
             steps.describe(self.sample, self.ranges, cause, step),
         )
 

@@ -10,6 +10,7 @@ from lpexplore.analysis.budget import Ball, evaluate
 from lpexplore.analysis.budget.acceptance import outside
 from lpexplore.analysis.case import Case
 from lpexplore.analysis.diagnosis.hypotheses import Hypothesis
+from lpexplore.analysis.graph import Node
 from lpexplore.rounding import round_values
 
 _MOST_BITS_AN_ELEMENT = 12.0
@@ -62,7 +63,10 @@ def best_fits(case: Case, hypotheses: Iterable[Hypothesis]) -> list[Fit]:
 
 
 def _fit(case: Case, hypothesis: Hypothesis) -> Fit | None:
-    ball = evaluate(hypothesis.build(), case.precision)
+    kernel = hypothesis.build()
+    if not _comes_near(case, kernel, hypothesis.mode):
+        return None
+    ball = evaluate(kernel, case.precision)
     misfit = np.asarray(outside(case.actual, ball, case.result, hypothesis.mode))
     matched = case.failed & ~misfit
     failing, explained, misfits = int(case.failed.sum()), int(matched.sum()), int(misfit.sum())
@@ -75,6 +79,13 @@ def _fit(case: Case, hypothesis: Hypothesis) -> Fit | None:
     elif hypothesis.approximate or explained < 4 or bits < max(3 * explained, hypothesis.cost + 8):
         return None  # a fault in only some rows leaves the others right, and takes strong matches
     return Fit(hypothesis, explained, misfits, bits)
+
+
+def _comes_near(case: Case, kernel: Node, mode: str) -> bool:
+    """Most hypotheses are far off, which their value shows at a fraction of a budget's cost."""
+    value = np.broadcast_to(evaluate(kernel, None).value, kernel.shape)[case.failed]
+    ball = Ball(value, np.where(np.isfinite(value), 4 * case.ball.radii[case.failed], 0.0))
+    return bool(outside(case.actual[case.failed], ball, case.result, mode).mean() < 0.7)
 
 
 def _bits_by_value(case: Case, ball: Ball, matched: np.ndarray) -> float:

@@ -71,6 +71,16 @@ def _out_of_range(case: Case, ranges: dict[Node, Range]) -> Iterator[Hypothesis]
                 build = partial(planting.after, root, nodes, change)
                 yield Hypothesis(cause, description, build, cost, nodes[0], approximate=True)
 
+    shifts = planting.subtracted_maxima(root) if not np.isfinite(case.actual).all() else []
+    for target in dict.fromkeys((FLOAT32, storage)) if shifts else ():
+        yield Hypothesis(
+            "intermediate-overflow",
+            f"without subtracting the maximum, so that it overflows {target.name}",
+            partial(planting.unshifted, root, shifts, target),
+            approximate=True,
+            remedy="Subtract the maximum before taking the exponential, as the formula does.",
+        )
+
     for target in _narrow_formats(case):
         for nodes in _together_and_alone(planting.tiny_constants(root, target)):
             became = float(planting.rounded(target)(Ball(nodes[0].scalar)).value)
@@ -115,6 +125,12 @@ def _rounded_steps(case: Case, target: Format, extra: float) -> Iterator[Hypothe
             partial(planting.after, root, wide, planting.rounded(target)),
             0.5 + extra,
             remedy=f"Pass the inputs as the kernel received them, after rounding to {target.name}.",
+        )
+    if case.result is not None and case.result.bits > target.bits:
+        yield hypothesis(
+            f"and rounded to {target.name}",
+            partial(planting.planted, root, planting.rounded(target)),
+            remedy=f"If the result is meant to be {target.name}, pass it without widening it.",
         )
     if case.precision.rounds_steps and target == case.precision.storage:
         return
@@ -167,6 +183,9 @@ def _dropped_terms(case: Case) -> Iterator[Hypothesis]:
         tails |= {*_BLOCK_SIZES, *range(8), length // 2}
         spans = [(slice(-1, None), 1.0), (slice(0, 1), 1.5)]
         spans += [(slice(-tail, None), 4.0) for tail in sorted(tails) if 1 < tail < length]
+        for size in sorted(n for n in _input_sizes(root) if 1 < n < length and length % n == 0):
+            # Several axes are summed at once, and the first or the last of them is cut short.
+            spans += [(slice(-(length // size), None), 4.0), (slice(size - 1, None, size), 4.0)]
         for span, cost in spans:
             build = partial(planting.without_terms, root, nodes, span)
             yield Hypothesis(
@@ -185,7 +204,9 @@ def located_gaps(case: Case) -> Iterator[Hypothesis]:
 
 
 def _without(span: slice, length: int) -> str:
-    start, stop, _ = span.indices(length)
+    start, stop, step = span.indices(length)
+    if step > 1:
+        return f"without the last of every {step:,} terms"
     if length == 1:
         return "without the only term of its sum"
     many = f" {stop - start:,}" if stop - start > 1 else ""
@@ -195,11 +216,13 @@ def _without(span: slice, length: int) -> str:
 
 
 def _wrong_scalars(root: Node) -> Iterator[Hypothesis]:
-    sizes = {size for node in graph.walk(root) if node.op == "input" for size in node.shape}
     for value, uses in planting.counts(root).items():
         count = round(max(value, 1 / value))
         padded = {count + -count % size for size in _BLOCK_SIZES}
-        others = dict.fromkeys(sorted(padded | sizes), 4.0) | {count - 1: 1.0, count + 1: 1.5}
+        others = dict.fromkeys(sorted(padded | _input_sizes(root)), 4.0) | {
+            count - 1: 1.0,
+            count + 1: 1.5,
+        }
         for nodes in _together_and_alone(uses):
             for other, cost in others.items():
                 if other not in (0, count):
@@ -208,13 +231,19 @@ def _wrong_scalars(root: Node) -> Iterator[Hypothesis]:
                     yield Hypothesis("wrong-scale", description, build, cost, nodes[-1])
     for value, uses in planting.factors(root).items():
         for nodes in _together_and_alone(uses):
-            build = partial(planting.with_scalar, root, nodes, value, 1.0)
-            yield Hypothesis("wrong-scale", f"without the factor {value:g}", build, 3, nodes[0])
+            for factor in (1.0, value**2, abs(value) ** 0.5):  # as in 1/d for 1/√d
+                build = partial(planting.with_scalar, root, nodes, value, factor)
+                description = f"with a factor of {factor:g} instead of {value:g}"
+                yield Hypothesis("wrong-scale", description, build, 3, nodes[0])
     for value, uses in planting.offsets(root).items():
         for nodes in _together_and_alone(uses):
             build = partial(planting.without_offset, root, nodes, value)
             description = f"without the constant {value:g}"
             yield Hypothesis("missing-constant", description, build, 1, nodes[0])
+
+
+def _input_sizes(root: Node) -> set[int]:
+    return {size for node in graph.walk(root) if node.op == "input" for size in node.source_shape}
 
 
 def _together_and_alone(nodes: list[Node]) -> list[list[Node]]:

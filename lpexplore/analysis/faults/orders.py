@@ -63,11 +63,13 @@ def _blocks(size: int, combine: Fold, inside: Fold = _in_turn) -> Fold:
     return lambda terms: combine(inside(_in_groups(terms, size)))
 
 
-def _wide_blocks(size: int) -> Order:
-    def add_up(rows: np.ndarray, target: Format) -> np.ndarray:
-        return SEQUENTIAL.add_up(_in_groups(rows, size).sum(axis=-1), target)
+def _wide_blocks(size: int, then: Order) -> Order:
+    """Split-K and tensor-core kernels: float32 inside a block, the accumulator between blocks."""
 
-    return Order(f"adding float32 sums of {size} terms one by one", add_up, 4)
+    def add_up(rows: np.ndarray, target: Format) -> np.ndarray:
+        return then.add_up(_in_groups(rows, size).sum(axis=-1), target)
+
+    return Order(f"adding float32 sums of {size} terms, {then.description}", add_up, 4)
 
 
 def _fused(rows: np.ndarray, target: Format) -> np.ndarray:
@@ -88,6 +90,7 @@ SEQUENTIAL = _folding("term by term", _in_turn)
 REVERSED = _folding("from the last term to the first", lambda terms: _in_turn(terms[..., ::-1]), 1)
 WARP = _folding("across 32 lanes, then by a tree", _lanes(_WARP, _by_halves), 1)
 TREE = _folding("by a pairwise tree", _by_pairs, 1)
+_FUSED = Order("with one rounding for each addition", _fused, 3)
 
 _COMBINERS = {
     "a tree": _by_halves,
@@ -100,12 +103,14 @@ _COMBINERS = {
 def plausible_orders(length: int) -> Iterator[Order]:
     yield from (SEQUENTIAL, REVERSED, WARP, TREE, _folding("by a halving tree", _by_halves, 1))
     if length <= _LONGEST_FUSED:
-        yield Order("by fused multiply-add", _fused, 3)
+        yield _FUSED
     for size in (1 << power for power in range(1, 13) if 1 << power < length):
         for name, combine in _COMBINERS.items():
             yield _folding(f"across {size} lanes, then by {name}", _lanes(size, combine), 4)
             yield _folding(f"in blocks of {size}, then by {name}", _blocks(size, combine), 4)
-        yield _wide_blocks(size)
+        yield _wide_blocks(size, SEQUENTIAL)
+        if length <= size * _LONGEST_FUSED and size >= 8:
+            yield _wide_blocks(size, _FUSED)
         if size >= _WARP:
             yield _folding(f"across {size} lanes, then by warps", _lanes(size, _by_warps), 5)
             trees = _blocks(size, _in_turn, inside=_by_halves)

@@ -88,6 +88,17 @@ def overflowing(target: Format) -> Change:
     return change
 
 
+def subtracted_maxima(root: Node) -> list[Node]:
+    """The maxima that keep an exponential in range, as in softmax."""
+    subtracted = (node.args[1] for node in graph.walk(root) if node.op == "subtract")
+    return [node for node in map(graph.unreshaped, subtracted) if node.op == "max"]
+
+
+def unshifted(root: Node, maxima: Collection[Node], target: Format) -> Node:
+    kernel = after(root, maxima, lambda ball: Ball(np.zeros_like(ball.value)))
+    return after(kernel, intermediates(kernel), overflowing(target))
+
+
 def clamped(low: float, high: float) -> Change:
     def change(ball: Ball) -> Ball:
         beyond = (ball.value - ball.spread > high) | (ball.value + ball.spread < low)

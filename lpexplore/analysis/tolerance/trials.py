@@ -72,7 +72,7 @@ def run_trials(
         for root, ball in zip(roots, balls, strict=True):
             expected, runs = _run_output(root, ball, inputs, result, precision)
             outputs.append((expected, {run.name: np.ravel(run.values) for run in runs}))
-            causes |= {run.name: run.cause for run in runs}
+            causes |= {run.name: run.cause or causes.get(run.name) for run in runs}
     expected = np.concatenate([np.ravel(expected) for expected, _ in outputs])
     rounded = round_values(expected, result)
     order = np.argsort(finite_magnitude(expected))

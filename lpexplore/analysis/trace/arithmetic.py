@@ -1,14 +1,13 @@
 """NumPy's elementwise functions in terms of the graph's primitives."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lpexplore.analysis.budget.elementwise import CLASS_TESTS, COMPARISONS, RULES
-from lpexplore.analysis.graph import Node, constant, elementwise, reduction, same_value
+from lpexplore.analysis.graph import Node, constant, elementwise, reduction, same_value, unreshaped
 from lpexplore.analysis.trace.errors import unsupported
 from lpexplore.formats import is_floating
 
@@ -52,21 +51,17 @@ def equal(a: Node, b: Node) -> Node:
     """Gradients of max pick an element by x == x.max(), which rounding alone cannot make false."""
     comparison = elementwise("equal", a, b, is_bool=True)
     for terms, other in ((a, b), (b, a)):
-        extreme = other
-        while extreme.op == "reshape":
-            extreme = extreme.args[0]
-        lines_up = (
-            extreme.size == 1 or extreme.shape == (1,) * (terms.ndim - other.ndim) + other.shape
-        )
-        if (
-            extreme.op in ("max", "min")
-            and lines_up
-            and comparison.shape == terms.shape
-            and same_value(extreme.args[0], terms)
-        ):
-            contenders = replace(reduction("sum", comparison, extreme.axes), synthetic=True)
+        if terms.shape == comparison.shape and _is_extreme_of(other, terms):
+            contenders = reduction("sum", comparison, unreshaped(other).axes)
+            contenders.synthetic = True
             return elementwise("sure_if_alone", comparison, contenders, is_bool=True)
     return comparison
+
+
+def _is_extreme_of(node: Node, terms: Node) -> bool:
+    extreme = unreshaped(node)
+    lines_up = extreme.size == 1 or extreme.shape == (1,) * (terms.ndim - node.ndim) + node.shape
+    return extreme.op in ("max", "min") and lines_up and same_value(extreme.args[0], terms)
 
 
 def power(base: Node, exponent: Node) -> Node:
@@ -145,5 +140,8 @@ UFUNCS: dict[str, Callable[..., Node]] = {
     "hypot": lambda a, b: sqrt(add(square(a), square(b))),
     "tan": lambda x: divide(elementwise("sin", x), elementwise("cos", x)),
     "cosh": _cosh,
+    "ndtr": lambda x: multiply(
+        constant(0.5), elementwise("erfc", multiply(x, constant(-(0.5**0.5))))
+    ),
     "logaddexp": _logaddexp,
 }

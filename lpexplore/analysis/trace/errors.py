@@ -19,6 +19,8 @@ _WAYS_ROUND = {
     **dict.fromkeys(("convolve", "correlate"), "multiply a sliding_window_view by the filter"),
     **dict.fromkeys(("remainder", "fmod", "divmod"), "write it as x - np.floor(x / y) * y"),
     **dict.fromkeys(("fft", "rfft", "ifft"), "multiply by constant cosine and sine matrices"),
+    "nan_to_num": "write np.where(np.isnan(x), 0, x)",
+    "append": "use np.concatenate",
     "bincount": "use np.add.at on np.zeros_like(x, shape=...)",
     "cumprod": "write it as np.exp(np.cumsum(np.log(x)))",
 }

@@ -1,9 +1,11 @@
 """From a formula and its inputs to a graph for each output."""
 
 import inspect
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -63,6 +65,8 @@ def trace(formula: Callable[..., Any], inputs: Sequence[Any]) -> Trace:
             f"formula must be a NumPy function of the inputs, not a {type(formula).__name__}; "
             "to compare two arrays, use compare(actual, expected)"
         )
+    if hasattr(formula, "formula"):
+        raise TypeError("this is an Op: pass its .formula, or call its .check(*inputs)")
     values = tuple(map(_as_input, inputs))
     leaves: dict[Node, int] = {}
     arguments = list(values)
@@ -72,7 +76,7 @@ def trace(formula: Callable[..., Any], inputs: Sequence[Any]) -> Trace:
         if isinstance(value, float):
             arguments[position] = _Scalar(value)
         elif isinstance(value, np.ndarray) and is_floating(value.dtype):
-            leaf = Node("input", (), value.shape, value, name=name)
+            leaf = Node("input", (), value.shape, value, name=name, source_shape=value.shape)
             leaves[leaf], arguments[position] = position, Traced(leaf)
     # Paddle hands out bfloat16 as uint16. Beside floating inputs, such an array may be ids.
     if not leaves and any(getattr(value, "dtype", None) == np.uint16 for value in values):
@@ -114,17 +118,24 @@ def _call(formula: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     try:
         with np.errstate(all="ignore"):
             result = formula(*arguments)
-    except FormulaError:
-        raise
     except (TypeError, ValueError) as error:
-        if isinstance(error.__cause__, FormulaError):
-            raise error.__cause__ from None
-        if "traced" in str(error).lower():
-            raise escaped(f"A call outside NumPy ({str(error).splitlines()[0]})") from error
-        raise
+        refusal = next((e for e in (error, error.__cause__) if isinstance(e, FormulaError)), None)
+        if refusal is None and "traced" in str(error).lower():
+            refusal = escaped(f"A call outside NumPy ({str(error).splitlines()[0]})")
+        if refusal is None:
+            raise
+        raise FormulaError(f"{refusal}{_users_line(error)}") from error
     if result is None:
         raise FormulaError("the formula returned None; it must return the result")
     return result
+
+
+def _users_line(error: Exception) -> str:
+    """The refused call may lie deep inside a library function, such as SciPy's softmax."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    is_users = own and own[-1].line and Path(own[-1].filename).parent != Path(__file__).parent
+    return f"\nIn line {own[-1].lineno}: {own[-1].line}" if is_users else ""
 
 
 def _confirm(formula: Callable[..., Any], inputs: Sequence[Any], outputs: Sequence[Node]) -> None:

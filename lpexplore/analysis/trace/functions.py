@@ -112,6 +112,13 @@ def _where(condition: Any, *choices: Any) -> Node:
     return arithmetic.where(as_node(condition), *map(as_node, choices))
 
 
+def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Node:
+    result = as_node(default)
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        result = _where(condition, choice, result)
+    return result
+
+
 def _clip(
     a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
 ) -> Node:
@@ -187,6 +194,7 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.size: lambda a, axis=None: np.size(np.broadcast_to(False, a.shape), axis),
     np.result_type: lambda *operands: np.dtype(np.float64),
     np.where: _where,
+    np.select: _select,
     np.clip: _clip,
     np.round: _round,
     np.around: _round,

@@ -105,8 +105,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def copy(self, order: str = "C") -> "Traced":
         return Traced(self.node)
 
-    def flatten(self) -> Any:
-        return self.copy().reshape(-1)
+    def flatten(self, order: str = "C") -> Any:
+        return self.copy().reshape(-1, order=order)
 
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS:
@@ -132,7 +132,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return Traced(result) if isinstance(result, Node) else result
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        name = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
+        module = "np." if hasattr(np, ufunc.__name__) else ""
+        name = f"{module}{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
         if method == "at" and ufunc in (np.add, np.subtract):
             target, index, values = inputs[0], _unwrap(inputs[1]), node_of(inputs[2])
             functions.require_concrete(index, name)
