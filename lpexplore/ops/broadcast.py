@@ -71,7 +71,9 @@ class _OfAnyNumber(Op):
         return self.replace(shapes=",".join(["()"] * max(count, 1)), inputs=None)
 
 
-broadcast_tensors = _OfAnyNumber(_forward, formula, "(m,1),(n)", name="broadcast_tensors")
+broadcast_tensors = _OfAnyNumber(
+    _forward, formula, "(m,1),(n)", name="broadcast_tensors", sizes={"m": 64, "n": 64}
+)
 
 broadcast_tensors_backward = Op(
     _backward, backward_formula, "(k,m,n),(m,1)", name="broadcast_tensors_backward"
