@@ -31,8 +31,7 @@ def hundred_steps(x: np.ndarray) -> np.ndarray:
 
 def measure() -> Iterator[Figure]:
     for dtype in ("float16", "bfloat16", "float32"):
-        target = None if dtype == "float32" else 2
-        yield _beside_recipe(f"lerp, 2^22 {dtype}", lerp, _inputs(3, (SIZE,), dtype), target)
+        yield _beside_recipe(f"lerp, 2^22 {dtype}", lerp, _inputs(3, (SIZE,), dtype), 2)
     yield _beside_recipe("softmax, 1024 × 4096", softmax, _inputs(1, (1024, 4096)))
     yield _beside_recipe("1024³ matmul", np.matmul, _inputs(2, (1024, 1024)))
     inputs = _inputs(3, (SIZE,))

@@ -10,6 +10,7 @@ from lpexplore import Kernel, ops
 
 _COUNT = 1 << 22
 _BLOCK = 256
+_REPEATS = 20  # on a shared machine, a busy neighbour can halve the speed for seconds
 _PLAIN_LERP = """
 #include <cuda_fp16.h>
 __global__ void lerp(half* out, const half* x, const half* y, float weight, int count) {
@@ -28,12 +29,12 @@ def measure() -> Iterator[Figure]:
         arguments = out[:count], x[:count], y[:count], float(weight), count
         plain(count // _BLOCK, _BLOCK, arguments)
 
-    numpy_time = best_time(lambda: x + weight * (y - x))
+    numpy_time = best_time(lambda: x + weight * (y - x), _REPEATS)
     for what, run in {
         "built-in lerp": lambda: ops.lerp(x, y, float(weight), backend="cpu"),
         "lerp, one element a thread": lambda: launch_plain(_COUNT),
     }.items():
-        ours = best_time(run)
+        ours = best_time(run, _REPEATS)
         yield Figure(
             f"cpu back end, {what}, 2^22 float16",
             duration(ours),

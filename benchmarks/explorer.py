@@ -14,7 +14,7 @@ from playwright.sync_api import Page
 from benchmarks.harness import Figure, duration
 from tests.browser.lab import LAPTOP, Lab, chromium, dial, jupyter_lab, wait_for_map
 
-# An operator, the slider to move, and the pictures to wait for. `width` is an axis of the map.
+# An operator, the slider to move, and the pictures to time. `width` is an axis of the map.
 # `seed` restarts the map's sweep, which goes on in the background and ends in the same picture.
 CASE_PICTURES = ("cloud", "histogram", "location")
 CASES = (("embedding_backward", "width", ("map", *CASE_PICTURES)), ("lerp", "seed", CASE_PICTURES))
@@ -81,7 +81,7 @@ def measure() -> Iterator[Figure]:
             with browser.new_page(viewport=LAPTOP) as page:
                 peer = _peer(lab, page, op, slider)
             yield Figure(
-                f"explorer of {op}: `{slider}` slider to {len(pictures)} new pictures, median",
+                f"explorer of {op}: `{slider}` slider to new pixels, median",
                 duration(ours),
                 "interact and plt.show",
                 f"{duration(peer)} ({peer / ours:.1f} times as long)",
@@ -110,9 +110,10 @@ def _median_seconds(page: Page, pictures: Sequence[str], settle: Callable[[Page]
     times, names = [], json.dumps(pictures)
     for key in WARM_UP + KEYS:
         page.keyboard.press(key)
-        page.wait_for_function(f"{names}.every((name) => watch.shown.has(name))", polling=100)
-        last = f"Math.max(...{names}.map((name) => watch.shown.get(name)))"
+        # A picture that comes out the same, as a sound result's location map may, does not load.
+        page.wait_for_function(f"watch.shown.has({names}[0])", polling=100)
+        page.wait_for_timeout(600)
+        last = f"Math.max(...{names}.map((name) => watch.shown.get(name) ?? 0))"
         times.append(page.evaluate(f"{last} - watch.start") / 1000)
-        page.wait_for_timeout(300)
         settle(page)
     return statistics.median(times[len(WARM_UP) :])
