@@ -62,7 +62,7 @@ def budget_used(x: np.ndarray) -> list[float]:
 
 
 def measure() -> Iterator[Figure]:
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(20261225)
     used = np.concatenate(
         [
             budget_used(lp.round_to(draw(rng, length), dtype))

@@ -45,7 +45,8 @@ def main() -> None:
     print(f"| Rejected | Cases | {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) + 1)}")
     for row in ("sound", *CAUSES, "all faults"):
         cases = table[row]["cases"]
-        shares = " | ".join(f"{table[row][column] / cases:.1%}" for column in columns)
+        shown = columns[:-2] if row == "sound" else columns
+        shares = " | ".join(f"{table[row][c] / cases:.1%}" if c in shown else "" for c in columns)
         print(f"| {row} | {cases} | {shares} |")
 
 

@@ -10,7 +10,9 @@ from lpexplore.runtime import resolve_backend
 pytest.importorskip("torch")
 
 
-@pytest.mark.parametrize("work", workloads(np, (4, 3, 16), "float32"), ids=lambda work: work.name)
+@pytest.mark.parametrize(
+    "work", list(workloads(np, (4, 3, 16), "float32")), ids=lambda work: work.name
+)
 def test_torch_does_the_same_work(work):
     ours, theirs = work.ours(*work.arguments), with_torch(work)()
     if work.name in ("adamw", "compare"):  # in place, and an assertion
