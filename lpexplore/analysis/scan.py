@@ -5,7 +5,7 @@ tiles are evaluated for their value alone, and the budget is worked out only for
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -14,7 +14,7 @@ from lpexplore.analysis.budget import Ball, Evaluation, Precision
 from lpexplore.analysis.budget.acceptance import misrounded, outside
 from lpexplore.analysis.budget.tiles import TILE, Box, boxes, flat_offset
 from lpexplore.analysis.errors import Errors
-from lpexplore.analysis.graph import Node
+from lpexplore.analysis.graph import Node, Shape, unreshaped
 from lpexplore.analysis.tally import Tally
 from lpexplore.formats import Format
 from lpexplore.parallel import cores, map_on_cores
@@ -43,15 +43,18 @@ class Scan:
 
 
 def scan(output: Output) -> Scan:
-    root, result = output.root, output.result
-    if not root.size:
-        return Scan(Tally(output.actual.dtype, root.shape).errors(), 0, 0, False, 0.0)
+    shape = output.root.shape
+    if not output.root.size:
+        return Scan(Tally(output.actual.dtype, shape).errors(), 0, 0, False, 0.0)
+    # A final reshape keeps flat positions, and would make the whole result be held in memory.
+    root, result = unreshaped(output.root), output.result
+    output = replace(output, root=root, actual=output.actual.reshape(root.shape))
     evaluation = Evaluation(root, output.precision)
     tiles = list(boxes(root.shape, _TILE))
     workers = min(cores(), len(tiles))
     with np.errstate(all="ignore"):
         shares = map_on_cores(
-            lambda first: _Share(output, evaluation, tiles[first::workers]), range(workers)
+            lambda first: _Share(output, shape, evaluation, tiles[first::workers]), range(workers)
         )
         count = min(root.size, _PROBES)
         probes = evaluation.gather(root, np.arange(count) * root.size // count)
@@ -79,11 +82,13 @@ def not_floats(actual: np.ndarray) -> ValueError:
 class _Share:
     """What one thread finds in its tiles."""
 
-    def __init__(self, output: Output, evaluation: Evaluation, tiles: Sequence[Box]) -> None:
+    def __init__(
+        self, output: Output, shape: Shape, evaluation: Evaluation, tiles: Sequence[Box]
+    ) -> None:
         self._output, self._evaluation = output, evaluation
         self._exceptions: list[tuple[np.ndarray, np.ndarray]] = []  # flat indices, actual values
         self._dense = output.root.size <= TILE or output.actual.itemsize > 2
-        self.tally = Tally(output.actual.dtype, output.root.shape)
+        self.tally = Tally(output.actual.dtype, shape)
         self.failures = self.unbounded = self._waiting = 0
         for box in tiles:
             self._visit(box)

@@ -143,6 +143,8 @@ def test_a_restricted_graph_gives_those_elements(formula):
     [
         (softmax, (3, 70_001)),
         (layer_norm, (300, 257)),
+        (lambda x: layer_norm(x.reshape(50, -1)).reshape(x.shape), (300, 257)),
+        (lambda x: (x / 3).ravel().sum(keepdims=True), (300, 257)),
         (lambda x: (x * x).sum(0), (40_000, 3)),
         (lambda x: (x / 3).mean((0, 2)), (40, 5, 1000)),
         (lambda x: x.max() - np.exp(x).min(1), (300, 257)),

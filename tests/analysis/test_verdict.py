@@ -24,6 +24,14 @@ def test_several_outputs_give_the_worst_verdict():
         lp.check(in_float32[0], moments, x)
 
 
+def test_indices_are_those_of_the_result_after_a_final_reshape():
+    x = normal(12)
+    actual = (x * x).reshape(3, 4)
+    actual[2, 1] = 99
+    errors = lp.check(actual, lambda x: (x * x).reshape(3, 4), x).errors
+    assert (errors.shape, errors.worst[0].index) == ((3, 4), (2, 1))
+
+
 def test_strided_views_and_mixed_dtypes():
     x, y = normal((40, 30))[::2, ::-3].T, normal((10, 20), BF16)
     actual = np.asfortranarray(fused(lerp, x, y, 0.25))

@@ -61,10 +61,17 @@ def assigned(base: Node, select: Callable[[np.ndarray, np.ndarray], None], value
 def _moving(function: Callable[..., Any], x: Any, *args: Any, **options: Any) -> Node:
     require_concrete([args, list(options.values())], f"np.{function.__name__}")
     x = as_node(x)
-    moved = graph.move(lambda array: function(array, *args, **options), x)
-    if function in (np.expand_dims, np.squeeze):
-        return graph.reshape(x, moved.shape)
-    return moved
+
+    def rearrange(array: np.ndarray) -> np.ndarray:
+        return function(array, *args, **options)
+
+    # Unlike other moves, these two kinds can be sampled and looked through.
+    if function in _TRANSPOSES:
+        return graph.transpose(x, rearrange(np.empty(range(x.ndim))).shape)
+    in_c_order = all(value == "C" for value in (*args, *options.values()) if isinstance(value, str))
+    if function in _RESHAPES and in_c_order:
+        return graph.reshape(x, rearrange(np.broadcast_to(False, x.shape)).shape)
+    return graph.move(rearrange, x)
 
 
 def _splitting(function: Callable[..., Any], x: Node, *args: Any, **options: Any) -> list[Node]:
@@ -165,11 +172,10 @@ def _on_two(function: Callable[..., Node], a: Any, b: Any, *args: Any, **options
     return function(as_node(a), as_node(b), *args, **options)
 
 
+_RESHAPES = (np.reshape, np.ravel, np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d)
+_TRANSPOSES = (np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose)
 # These may return a view, so writing to the result may write to the operand.
-VIEWS: tuple[Callable[..., Any], ...] = (
-    *(np.reshape, np.ravel, np.squeeze, np.expand_dims, np.transpose, np.swapaxes, np.moveaxis),
-    *(np.matrix_transpose, np.flip, np.fliplr, np.flipud, np.atleast_1d, np.atleast_2d),
-)
+VIEWS: tuple[Callable[..., Any], ...] = (*_RESHAPES, *_TRANSPOSES, np.flip, np.fliplr, np.flipud)
 _COPIES: tuple[Callable[..., Any], ...] = (
     *(np.take, np.take_along_axis, np.broadcast_to, np.roll, np.tile, np.repeat, np.delete),
     *(np.tril, np.triu, np.diag, np.diagonal, np.lib.stride_tricks.sliding_window_view),

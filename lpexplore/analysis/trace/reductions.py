@@ -30,6 +30,8 @@ def reduce(op: str, x: Node, axis: Any = None, keepdims: bool = False) -> Node:
     axes = _axes(x, axis)
     if op in ("max", "min") and _count(x, axis) == 0:
         raise ValueError(f"the formula takes the {op} of an empty axis")
+    if len(axes) == x.ndim and x.op == "reshape":  # which would hold all the terms in memory
+        return graph.reshape(reduce(op, x.args[0]), (1,) * x.ndim if keepdims else ())
     result = graph.reduction(op, x, axes)
     kept = [size for a, size in enumerate(x.shape) if a not in axes]
     return result if keepdims else graph.reshape(result, kept)
