@@ -11,7 +11,7 @@ from lpexplore.analysis.errors import Errors
 from lpexplore.analysis.tally import Tally, unravel
 from lpexplore.arrays import to_numpy
 from lpexplore.arrays.carriers import ask_for_dtype, resolve_dtype
-from lpexplore.arrays.layout import pieces
+from lpexplore.arrays.tiles import pieces
 from lpexplore.formats import as_dtype
 from lpexplore.parallel import map_on_cores
 from lpexplore.rounding.native import is_readable

@@ -12,10 +12,10 @@ import numpy as np
 
 from lpexplore.analysis.budget import Ball, Evaluation, Precision
 from lpexplore.analysis.budget.acceptance import misrounded, outside
-from lpexplore.analysis.budget.tiles import TILE, Box, boxes, flat_offset
 from lpexplore.analysis.errors import Errors
 from lpexplore.analysis.graph import Node, Shape, unreshaped
 from lpexplore.analysis.tally import Tally
+from lpexplore.arrays.tiles import TILE, Box, boxes, flat_offset
 from lpexplore.formats import Format
 from lpexplore.parallel import cores, map_on_cores
 from lpexplore.rounding import widen

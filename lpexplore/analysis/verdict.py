@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lpexplore.analysis.budget import CONTRACTS, Precision, evaluate
+from lpexplore.analysis.budget import CONTRACTS, Precision
 from lpexplore.analysis.budget.acceptance import allowed_error
 from lpexplore.analysis.case import Case
 from lpexplore.analysis.diagnosis import diagnose
@@ -54,13 +54,6 @@ def verdict_of(actual: Any, formula: Formula, *inputs: Any, contract: str = "sin
     if any(found.failures for found in scans):
         return "failed"
     return "inconclusive" if any(found.inconclusive for found in scans) else "rounding"
-
-
-def expected(formula: Formula, *inputs: Any) -> Any:
-    """The formula's value in float64."""
-    traced = trace(formula, inputs)
-    values = tuple(np.asarray(evaluate(root, None).value) for root in traced.outputs)
-    return values if traced.several else values[0]
 
 
 def float32_could_overflow(formula: Formula, *inputs: Any) -> bool:

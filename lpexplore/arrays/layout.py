@@ -1,8 +1,4 @@
-"""How an array lies in memory, and how to walk a large one in pieces."""
-
-import math
-from collections.abc import Iterator
-from typing import Any
+"""How an array lies in memory."""
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -14,19 +10,6 @@ _ALLOCATION_ALIGNMENT = 256  # of a GPU's allocations, in bytes
 def as_bits(array: np.ndarray) -> np.ndarray:
     """A view as unsigned integers, which every framework takes and NumPy copies fastest."""
     return array.view(f"{array.dtype.byteorder}u{array.itemsize}")
-
-
-def pieces(shape: tuple[int, ...], limit: int) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    """Cut a shape into C-order runs of at most `limit` elements: (flat offset, index) of each."""
-    if math.prod(shape) <= limit:
-        yield 0, (...,)
-        return
-    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= limit)
-    row = math.prod(shape[axis + 1 :])
-    rows = limit // row
-    for number, outer in enumerate(np.ndindex(shape[:axis])):
-        for start in range(0, shape[axis], rows):
-            yield (number * shape[axis] + start) * row, (*outer, slice(start, start + rows))
 
 
 def span_of(array: np.ndarray) -> tuple[np.ndarray, int]:

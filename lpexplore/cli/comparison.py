@@ -9,7 +9,7 @@ import numpy as np
 from lpexplore.analysis.compare import compare
 from lpexplore.analysis.errors import Errors
 from lpexplore.analysis.rules import within
-from lpexplore.arrays.layout import pieces
+from lpexplore.arrays.tiles import pieces
 from lpexplore.display import Block, Headline, Shown, Table, counted
 from lpexplore.formats import is_floating
 from lpexplore.parallel import map_on_cores

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lpexplore.arrays import to_numpy
-from lpexplore.arrays.layout import pieces
+from lpexplore.arrays.tiles import pieces
 from lpexplore.formats import FLOAT64, Format, format_of
 from lpexplore.limits import require_choice, require_memory
 from lpexplore.parallel import map_on_cores

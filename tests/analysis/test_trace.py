@@ -7,7 +7,6 @@ import lpexplore as lp
 from lpexplore.analysis import sample
 from lpexplore.analysis.budget import evaluate
 from lpexplore.analysis.trace import trace
-from lpexplore.analysis.verdict import expected
 from tests.analysis.formulas import (
     BF16,
     E5M2,
@@ -23,6 +22,11 @@ from tests.analysis.formulas import (
 special = pytest.importorskip("scipy.special")
 
 IDS = np.array([3, 0, 3, 3, 1, -1])
+
+
+def expected(formula, *inputs):
+    (root,) = trace(formula, inputs).outputs
+    return evaluate(root, None).value
 
 
 def scatter(x, y):

@@ -6,7 +6,7 @@ import pytest
 
 import lpexplore as lp
 from lpexplore.arrays import kind_of, like, to_framework, to_numpy
-from lpexplore.arrays.layout import pieces
+from lpexplore.arrays.tiles import pieces
 from lpexplore.formats import FORMATS, as_dtype
 from tests.rounding.exact import NARROW, every_pattern, name_of
 

@@ -16,8 +16,8 @@ import numpy as np
 from lpexplore.analysis import graph
 from lpexplore.analysis.budget import elementwise, sums
 from lpexplore.analysis.budget.ball import Ball, Precision, given, stored
-from lpexplore.analysis.budget.tiles import TILE, Box, boxes, extent, projected, whole
 from lpexplore.analysis.graph import Node
+from lpexplore.arrays.tiles import TILE, Box, boxes, extent, projected, whole
 from lpexplore.limits import require_memory
 from lpexplore.parallel import map_on_cores
 from lpexplore.rounding import widen
@@ -211,7 +211,7 @@ class Evaluation:
         if node.data is not None:  # one particular kernel's order, simulated exactly
             return Ball(node.data(next(iter(pieces())).value))
         if self._precision is None:
-            return Ball(_plain_reduction(node.op, [piece.value for piece in pieces()]))
+            return Ball(_plain_reduction(node.op, (piece.value for piece in pieces())))
         accumulator = self._precision.accumulator
         if node.op == "cumsum":
             return self._stored(node, sums.running_total(next(iter(pieces())), accumulator))
@@ -257,8 +257,8 @@ def _moved(node: Node, operands: list[Ball]) -> Ball:
     return Ball(value, node.data(*[operand.radii for operand in operands]))
 
 
-def _plain_reduction(op: str, pieces: list[np.ndarray]) -> Any:
+def _plain_reduction(op: str, pieces: Iterator[np.ndarray]) -> Any:
     if op == "cumsum":
-        return pieces[0].cumsum(axis=1)
+        return next(pieces).cumsum(axis=1)
     combine = np.add if op == "sum" else np.multiply
     return combine.reduce([combine.reduce(piece, axis=1) for piece in pieces])

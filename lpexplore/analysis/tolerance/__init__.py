@@ -34,7 +34,7 @@ def suggest(
     require_memory(_BYTES_AN_ELEMENT * sum(root.size for root in roots), "finding a tolerance")
     balls = [evaluate(root, precision) for root in roots]
     atol, rtol = tightest_pair(balls, result)
-    trials, overflows = run_trials(roots, balls, list(traced.leaves), result, precision)
+    trials, overflows = run_trials(roots, balls, traced.leaves, result, precision)
     limit = tightest_gradient_limit(balls, result)
     return Tolerance(atol, rtol, result.name, contract, trials, (atol, rtol), limit, overflows)
 

@@ -46,7 +46,7 @@ class _Scalar(float):
 class Trace:
     formula: Callable[..., Any]
     inputs: tuple[Any, ...]
-    leaves: dict[Node, int]  # the floating inputs, with their positions
+    leaves: list[Node]  # the floating inputs
     outputs: tuple[Node, ...]
     several: bool  # the formula returned a tuple
 
@@ -68,7 +68,7 @@ def trace(formula: Callable[..., Any], inputs: Sequence[Any]) -> Trace:
     if hasattr(formula, "formula"):
         raise TypeError("this is an Op: pass its .formula, or call its .check(*inputs)")
     values = tuple(map(_as_input, inputs))
-    leaves: dict[Node, int] = {}
+    leaves: list[Node] = []
     arguments = list(values)
     for position, (name, value) in enumerate(
         zip(_input_names(formula, len(values)), values, strict=True)
@@ -77,7 +77,8 @@ def trace(formula: Callable[..., Any], inputs: Sequence[Any]) -> Trace:
             arguments[position] = _Scalar(value)
         elif isinstance(value, np.ndarray) and is_floating(value.dtype):
             leaf = Node("input", (), value.shape, value, name=name, source_shape=value.shape)
-            leaves[leaf], arguments[position] = position, Traced(leaf)
+            leaves.append(leaf)
+            arguments[position] = Traced(leaf)
     # Paddle hands out bfloat16 as uint16. Beside floating inputs, such an array may be ids.
     if not leaves and any(getattr(value, "dtype", None) == np.uint16 for value in values):
         raise maybe_bits("uint16")

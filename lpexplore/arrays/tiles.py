@@ -3,9 +3,9 @@
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Any
 
-from lpexplore.analysis.graph import Shape
-
+Shape = tuple[int, ...]
 Box = tuple[slice, ...]
 
 TILE = 1 << 15
@@ -31,6 +31,11 @@ def boxes(shape: Shape, limit: int = TILE) -> Iterator[Box]:
         lead = tuple(slice(index, index + 1) for index in outer)
         for start in range(0, shape[axis], step):
             yield (*lead, slice(start, min(start + step, shape[axis])), *inner)
+
+
+def pieces(shape: Shape, limit: int) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Each box's flat offset, and an index that gives a view even of a 0-d array."""
+    return ((flat_offset(box, shape), (*box, ...)) for box in boxes(shape, limit))
 
 
 def flat_offset(box: Box, shape: Shape) -> int:
